@@ -1,0 +1,1 @@
+"""Sites, layouts, file readers, the frame cache and phantoms."""

@@ -1,0 +1,1 @@
+"""Priority scores, memory selection, samplers, losses, and the table of methods."""

@@ -1,0 +1,1 @@
+"""Dice, distances, volumes and intervals."""

@@ -1,0 +1,1 @@
+"""Dual-head U-Nets and adapters."""

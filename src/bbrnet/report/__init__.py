@@ -1,0 +1,1 @@
+"""Plain records in, figures and HTML out."""
