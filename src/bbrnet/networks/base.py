@@ -1,0 +1,55 @@
+"""What training and inference ask of a network."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bbrnet.data.frames import Shape
+
+
+class Output(NamedTuple):
+    """Eq. 22. The maps may be coarser than the input; they cover the same field of view."""
+
+    logits: Tensor
+    """(N, 1 + structures, h, w), background first."""
+    boundary: Tensor | None = None
+    """(N, 1, h, w) logits."""
+    features: Tensor | None = None
+    """The deepest feature maps."""
+
+    def rows(self, rows: slice) -> "Output":
+        return Output(*(None if part is None else part[rows] for part in self))
+
+
+class Network(nn.Module):
+    """Takes (N, 1, h, w) grey values from 0 to 255 at `shape`. Channel `i + 1` of its logits is `structures[i]`."""
+
+    def __init__(self, structures: tuple[str, ...], shape: Shape) -> None:
+        super().__init__()
+        self.structures = structures
+        self.shape = shape
+
+    def forward(self, grey: Tensor) -> Output:
+        raise NotImplementedError
+
+    def grow(self, structures: tuple[str, ...]) -> None:
+        """Add an output for each of these structures that is new, keeping the existing ones."""
+        raise NotImplementedError
+
+    def resize_input(self, grey: Tensor) -> Tensor:
+        return functional.interpolate(grey, self.shape, mode="bilinear", antialias=True)
+
+    def resize_logits(self, logits: Tensor, shape: Shape) -> Tensor:
+        return functional.interpolate(logits, shape, mode="bilinear")
+
+
+@torch.no_grad()
+def widen(head: nn.Conv2d, channels: int) -> None:
+    """Give a head more output channels. They start below the first class, so that no prediction changes."""
+    assert head.bias is not None
+    weight, bias = head.weight[:1].expand(channels, -1, -1, -1), head.bias[:1].expand(channels) - 4
+    head.weight = nn.Parameter(torch.cat([head.weight, weight]))
+    head.bias = nn.Parameter(torch.cat([head.bias, bias]))
+    head.out_channels += channels

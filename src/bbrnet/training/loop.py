@@ -1,0 +1,159 @@
+"""The one training loop."""
+
+import json
+import math
+import time
+from dataclasses import asdict, dataclass, field
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bbrnet.data.frames import Sample
+from bbrnet.errors import InputError
+from bbrnet.methods.lesson import Lesson
+from bbrnet.methods.memory import Kept
+from bbrnet.methods.table import Method
+from bbrnet.metrics.dice import site_mean
+from bbrnet.progress import note, task
+from bbrnet.training import distributed
+from bbrnet.training.batches import Batches
+from bbrnet.training.schedule import turning_point
+from bbrnet.training.scoring import score
+from bbrnet.training.settings import Settings
+from bbrnet.training.step import Step
+
+CHECKPOINT_SECONDS = 15.0
+_POINT_STEPS = 50
+_VALIDATION_STEPS = 250
+_CURVE_FRAMES = 48
+
+
+class Checkpoint(Protocol):
+    """Where an unfinished run is kept."""
+
+    def load(self) -> dict[str, np.ndarray] | None: ...
+
+    def save(self, tensors: dict[str, np.ndarray], /) -> None: ...
+
+
+@dataclass
+class Position:
+    """How far a run has come."""
+
+    steps: int
+    step: int = 0
+    best_dice: float = -1.0
+    best_step: int = 0
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+class Loop:
+    def __init__(
+        self, lesson: Lesson, memory: list[Kept], val: list[Sample], method: Method, settings: Settings
+    ) -> None:
+        self.lesson, self.method, self.schedule = lesson, method, settings.schedule
+        self.network, self.first = lesson.network, lesson.previous is None
+        # Without early stopping, validation only draws the learning curve.
+        self.val = val if self.schedule.epochs else val[:: math.ceil(len(val) / _CURVE_FRAMES) or 1]
+        self.batches = Batches(lesson.samples, memory, self.network, settings)
+        self.batches.reweigh(method.sampler(lesson))
+        self.step = Step(lesson, method, settings)
+        self.at = Position(self.schedule.length(len(lesson.samples), self.first))
+        self.best = self._weights() if self.schedule.epochs else {}
+
+    def run(self, checkpoint: Checkpoint | None, deadline: float | None) -> Position:
+        if tensors := distributed.from_writer(checkpoint.load() if checkpoint and distributed.is_writer() else None):
+            self._restore(tensors)
+            note(f"Resuming at step {self.at.step}.")
+        pace = Pace(deadline, self.at, len(self.lesson.samples) / self.schedule.batch) if deadline else None
+        saved = time.monotonic()
+        with task("Training", 1) as advance:
+            done = 0.0
+            while self.at.step < self.at.steps:
+                self._train_to_next_point(pace)
+                advance(self.at.step / self.at.steps - done)
+                done = self.at.step / self.at.steps
+                if checkpoint and distributed.is_writer() and time.monotonic() - saved > CHECKPOINT_SECONDS:
+                    checkpoint.save(self._tensors())
+                    saved = time.monotonic()
+        if self.at.best_step:
+            self.network.load_state_dict(self.best)
+        return self.at
+
+    def _train_to_next_point(self, pace: "Pace | None") -> None:
+        """Train up to the next point of the learning curve. Only there does the host wait for a GPU."""
+        at, losses, start = self.at, [], time.monotonic()
+        interval = self.batches.epoch_steps if self.schedule.epochs else _VALIDATION_STEPS
+        self.step.begin()
+        while True:
+            if self.method.resampler and at.step == turning_point(at.steps):
+                self.batches.reweigh(distributed.from_writer(self.method.resampler(self.lesson)))
+            losses.append(self.step(self.batches[at.step], self.schedule.rate(at.step, at.steps, self.first)))
+            at.step += 1
+            if pace:
+                pace.adjust()
+            validating = at.step % interval == 0 or at.step == at.steps
+            # Slow steps come up for a checkpoint and the progress bar sooner.
+            slow = distributed.world_size() == 1 and time.monotonic() - start > CHECKPOINT_SECONDS
+            if validating or slow or at.step % _POINT_STEPS == 0:
+                break
+        distributed.average_buffers(self.network)
+        at.curve.append({"step": at.step, "loss": float(torch.stack(losses).mean())})
+        if not math.isfinite(at.curve[-1]["loss"]):
+            raise InputError(f"The loss is not finite at step {at.step}. Lower optimizer.learning_rate.")
+        if validating:
+            self._validate()
+
+    def _validate(self) -> None:
+        at, dice = self.at, distributed.from_writer(site_mean(score(self.network, self.val)))
+        if math.isnan(dice):
+            return
+        at.curve[-1]["val_dice"] = dice
+        if not self.schedule.epochs:
+            return
+        if dice > at.best_dice:
+            at.best_dice, at.best_step, self.best = dice, at.step, self._weights()
+        elif at.step - at.best_step >= self.schedule.patience * self.batches.epoch_steps:
+            at.steps = at.step
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+
+    def _live(self) -> dict[str, Tensor]:
+        groups = {"network": self.network.state_dict(), "optimizer": self.step.optimizer.state, "best": self.best}
+        return {f"{group}.{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()}
+
+    def _tensors(self) -> dict[str, np.ndarray]:
+        position = np.frombuffer(json.dumps(asdict(self.at)).encode(), np.uint8)
+        tensors = {name: tensor.cpu().numpy().copy() for name, tensor in self._live().items()}
+        return tensors | {"position": position, "sampler": self.batches.weights}
+
+    def _restore(self, tensors: dict[str, np.ndarray]) -> None:
+        for name, tensor in self._live().items():
+            tensor.copy_(torch.tensor(tensors[name]).view_as(tensor))
+        self.at = Position(**json.loads(tensors["position"].tobytes()))
+        self.batches.reweigh(tensors["sampler"])
+
+
+class Pace:
+    """Chooses the length of a run against the clock, such that the same number of steps repeats it."""
+
+    def __init__(self, deadline: float, at: Position, epoch_steps: float) -> None:
+        self.deadline, self.at, self.epoch_steps = deadline, at, epoch_steps
+        self.origin: tuple[float, int] | None = None
+        if at.step == 0:
+            at.steps = 10**9
+
+    def adjust(self) -> None:
+        at, now = self.at, time.monotonic()
+        self.origin = self.origin or (now, at.step)
+        steps = at.steps
+        if now >= self.deadline:
+            steps = at.step
+        elif at.step <= turning_point(at.steps) and at.step > self.origin[1]:
+            seconds = (now - self.origin[0]) / (at.step - self.origin[1])
+            affordable = at.step + int(0.93 * (self.deadline - now) / seconds - self.epoch_steps)
+            steps = max(affordable, math.ceil(at.step / 0.3))
+        at.steps = distributed.from_writer(steps)
