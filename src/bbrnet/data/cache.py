@@ -1,0 +1,149 @@
+"""Frames at the network's size, decoded once into a memory-mapped file.
+
+A kept file holds its frames, then a JSON index, then that index's length. It is replaced whole and never changed in
+place, so whoever has it mapped is not disturbed.
+"""
+
+import hashlib
+import json
+import os
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from bbrnet.data.case import Source
+from bbrnet.data.frames import Pixels, Shape
+from bbrnet.data.legend import Legend
+from bbrnet.data.problems import Problem
+from bbrnet.data.survey import Entry, Record, survey
+from bbrnet.errors import InputError
+
+_FORMAT = 1
+"""Raise this when a change to the readers changes any pixel."""
+_LENGTH_BYTES = 8
+
+
+class Cached(NamedTuple):
+    results: Sequence[Record | Problem]
+    frames: Pixels
+    """(slot, image or mask, rows, columns)"""
+
+
+def temporary(sources: Sequence[Source], legend: Legend, shape: Shape) -> Cached:
+    """Decode into a file that has no name, which the system removes however the process ends."""
+    with _writing(Path(tempfile.gettempdir())), tempfile.TemporaryFile(prefix="bbrnet-") as file:
+        writer = _Writer(file, shape)
+        results = survey(sources, legend, writer.add)
+        return Cached(results, _map(file, writer.count, shape))
+
+
+def kept(folder: Path, site: Path, sources: Sequence[Source], legend: Legend, shape: Shape) -> Cached:
+    """Decode only the cases that `folder` does not hold yet, or whose files have changed."""
+    from filelock import FileLock
+
+    path = folder / f"{_hash(_FORMAT, site, legend, shape, [s.skip_ends for s in sources if s.skip_ends][:1])}.frames"
+    keys = [_hash(source, *map(_stamp, _files(source))) for source in sources]
+    with _writing(folder):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            records, frames = _load(path, shape)
+            if records.keys() == set(keys):
+                return Cached([records[key] for key in keys], frames)
+            return _rewrite(path, dict(zip(keys, sources, strict=True)), keys, legend, records, frames)
+
+
+def _rewrite(
+    path: Path, sources: dict[str, Source], keys: list[str], legend: Legend, old: dict[str, Record], frames: Pixels
+) -> Cached:
+    shape, partial = frames.shape[2:], path.with_suffix(".partial")
+    try:
+        with open(partial, "w+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            writer = _Writer(file, shape)
+            results: dict[str, Record | Problem] = {key: writer.copy(old[key], frames) for key in sources if key in old}
+            new = [key for key in sources if key not in old]
+            results.update(zip(new, survey([sources[key] for key in new], legend, writer.add), strict=True))
+            index = json.dumps({key: record for key, record in results.items() if isinstance(record, Record)}).encode()
+            file.write(index + len(index).to_bytes(_LENGTH_BYTES, "little"))
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    with path.open("rb") as stored:
+        return Cached([results[key] for key in keys], _map(stored, writer.count, shape))
+
+
+def _load(path: Path, shape: Shape) -> tuple[dict[str, Record], Pixels]:
+    """A missing or damaged file counts as empty."""
+    try:
+        with path.open("rb") as file:
+            end = file.seek(-_LENGTH_BYTES, os.SEEK_END)
+            start = file.seek(end - int.from_bytes(file.read(), "little"))
+            records = {
+                key: Record(tuple(size), spacing and tuple(spacing), pixels, [Entry(*entry) for entry in entries])
+                for key, (size, spacing, pixels, entries) in json.loads(file.read(end - start)).items()
+            }
+            count, rest = divmod(start, 2 * shape[0] * shape[1])
+            if not rest and all(entry.slot < count for record in records.values() for entry in record.entries):
+                return records, _map(file, count, shape)
+    except (OSError, ValueError, OverflowError):
+        pass
+    return {}, np.empty((0, 2, *shape), np.uint8)
+
+
+class _Writer:
+    def __init__(self, file: IO[bytes], shape: Shape) -> None:
+        self.file, self.shape, self.count, self.lock = file, shape, 0, threading.Lock()
+
+    def add(self, image: Pixels, mask: Pixels) -> int:
+        data = self._resized(image, Image.Resampling.BILINEAR) + self._resized(mask, Image.Resampling.NEAREST)
+        with self.lock:
+            self.file.write(data)
+            self.count += 1
+            return self.count - 1
+
+    def copy(self, record: Record, frames: Pixels) -> Record:
+        return record._replace(entries=[entry._replace(slot=self.add(*frames[entry.slot])) for entry in record.entries])
+
+    def _resized(self, pixels: Pixels, method: Image.Resampling) -> bytes:
+        if pixels.shape == self.shape:
+            return pixels.tobytes()
+        return Image.fromarray(pixels).resize(self.shape[::-1], method).tobytes()
+
+
+def _map(file: IO[bytes], count: int, shape: Shape) -> Pixels:
+    file.flush()
+    size = (count, 2, *shape)
+    return np.asarray(np.memmap(file, np.uint8, "r", shape=size)) if count else np.empty(size, np.uint8)
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"{folder}: the frame cache cannot be written here ({error.strerror})."
+        raise InputError(f"{message} Name a folder with enough room with --cache.") from error
+
+
+def _files(source: Source) -> list[Path]:
+    return [source.image, *source.masks]
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    """The change time also catches a file that was replaced by one of the same size and date."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,133 @@
+"""`cases.csv`: each case's patient, split, spacing and other columns."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+
+from bbrnet.data.case import Case, Found
+from bbrnet.data.problems import FileError, collect
+from bbrnet.data.readers import stem
+from bbrnet.data.splits import parse_split
+from bbrnet.data.tables import Row, parse_number, read_table
+
+_SPACING = ("spacing_y_mm", "spacing_x_mm")
+_COLUMNS = ("case", "patient", "split", *_SPACING)
+_ALIASES = {
+    **dict.fromkeys(("case_id", "caseid", "case_name", "cases", "file", "filename", "file_name", "image"), "case"),
+    **dict.fromkeys(("patient_id", "patientid", "patients", "subject", "subject_id"), "patient"),
+    **dict.fromkeys(("splits", "set", "subset", "partition"), "split"),
+    "spacing_x": "spacing_x_mm",
+    "spacing_y": "spacing_y_mm",
+}
+_SPACING_RANGE_MM = (1e-5, 20)
+
+
+def apply_case_table(path: Path, found: Found) -> None:
+    """Give the found cases what the table says of them."""
+    rows = list(read_table(path, ["case"], _ALIASES))
+    columns = rows[0][1].keys() if rows else {"patient"}
+    _check_columns(path, set(columns))
+    lookup, listed = _case_finder(found.cases), {}
+    unlisted = {case.name: case for case in found.cases}
+    for line, row in rows:
+        with collect(found.problems):
+            case = lookup(row["case"])
+            if case is None:
+                if not any(row["case"] and row["case"] in problem.file for problem in found.problems):
+                    raise FileError(
+                        path, f"line {line}: no image is named {row['case']!r}. Correct or remove the line."
+                    )
+                continue
+            unlisted.pop(case.name, None)
+            described = _describe(case, row, lambda message, line=line: FileError(path, f"line {line}: {message}"))
+            if listed.setdefault(case.name, described) != described:
+                raise FileError(path, _twice(line, listed[case.name], described))
+    if {"patient", "split"} & set(columns):
+        for case in unlisted.values():
+            found.complain(
+                case.source.image, f"has no line in {path.name}, so its patient and split are unknown. Add one."
+            )
+    found.cases = [listed.get(case.name, case) for case in found.cases]
+    _check_spellings(path, found)
+
+
+def _check_columns(path: Path, columns: set[str]) -> None:
+    """A misspelt `split` would train on the test patients."""
+    for name in sorted(columns - set(_COLUMNS)):
+        if close := get_close_matches(name, [column for column in _COLUMNS if column not in columns], 1, 0.78):
+            raise FileError(
+                path, f"has a column {name}, but none named {close[0]}. Rename it to that, or to less like it."
+            )
+
+
+def _describe(case: Case, row: Row, error: Callable[[str], FileError]) -> Case:
+    patient = row.get("patient") or case.patient
+    if not patient and "patient" in row:
+        raise error(f"case {case.name} has no patient. Fill in every line, as merged cells are not saved in a CSV.")
+    if re.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", patient):
+        raise error(f"a spreadsheet rounded the patient to {patient}. Format the column as text, and enter it again.")
+    split = parse_split(row.get("split", ""))
+    if split is None and row.get("split"):
+        raise error(f"the split {row['split']!r} is unknown. Write train, val or test.")
+    columns = {name: cell for name, cell in row.items() if cell and name not in _COLUMNS}
+    spacing = _spacing(row, error) or case.spacing
+    return replace(
+        case, patient=patient, split=split or case.split, spacing=spacing, columns={**case.columns, **columns}
+    )
+
+
+def _spacing(row: Row, error: Callable[[str], FileError]) -> tuple[float, float] | None:
+    cells = [row.get(name, "").lower().removesuffix("mm").strip() for name in _SPACING]
+    if all(cell in ("", "-", "na", "n/a", "#n/a", "nan", "null", "none") for cell in cells):
+        return None
+    y, x = map(parse_number, cells)
+    low, high = _SPACING_RANGE_MM
+    if y is None or x is None or not (low <= y <= high and low <= x <= high):
+        raise error(
+            f"spacing_x_mm is {cells[1]!r} and spacing_y_mm is {cells[0]!r}. "
+            f"Give both as millimetres a pixel, above 0 and up to {high}, or leave both empty."
+        )
+    return y, x
+
+
+def _twice(line: int, first: Case, second: Case) -> str:
+    how = f"in two splits, {first.split} and {second.split}" if first.split != second.split else "twice, differently"
+    return f"line {line}: case {first.name} of patient {first.patient or first.name} is listed {how}. Keep one line."
+
+
+def _loose(name: str) -> str:
+    """A name without what typing and spreadsheets change: case, and a number's leading zeros or trailing `.0`."""
+    name = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return number[1] if (number := re.fullmatch(r"0*([0-9]+)(\.0)?", name)) else name
+
+
+def _case_finder(cases: Sequence[Case]) -> Callable[[str], Case | None]:
+    """Find a case by its name, or by its file's name or path where that is unambiguous."""
+    exact = {case.name: case for case in cases}
+    loose: defaultdict[str, dict[str, Case]] = defaultdict(dict)
+    for case in cases:
+        for key in (case.name, case.name.rpartition("/")[2]):
+            loose[_loose(key)][case.name] = case
+
+    def find(typed: str) -> Case | None:
+        if typed in exact:
+            return exact[typed]
+        parts = stem(typed).replace("\\", "/").split("/")
+        for start in range(len(parts)):
+            if len(matches := loose.get(_loose("/".join(parts[start:])), {})) == 1:
+                return next(iter(matches.values()))
+        return None
+
+    return find
+
+
+def _check_spellings(path: Path, found: Found) -> None:
+    """`007` and `7` may be one patient or two, and a wrong guess would put one patient in two splits."""
+    first: dict[str, str] = {}
+    for patient in dict.fromkeys(case.patient for case in found.cases):
+        if (other := first.setdefault(_loose(patient), patient)) != patient:
+            found.complain(path, f"has the patients {other!r} and {patient!r}. Spell one patient in one way.")

@@ -1,0 +1,84 @@
+"""Open any supported file as a Clip. A format's library loads when its first file is opened."""
+
+import os
+from pathlib import Path
+from pkgutil import resolve_name
+
+from bbrnet.data.problems import FileError, reading
+from bbrnet.data.readers.clip import Clip
+
+__all__ = ["Clip", "file_kind", "find_images", "is_image", "open_image", "stem"]
+
+_KINDS = {
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"), "picture"),
+    **dict.fromkeys((".nii", ".nii.gz"), "nifti"),
+    **dict.fromkeys((".mhd", ".mha", ".nrrd", ".nhdr"), "itk"),
+    **dict.fromkeys((".dcm", ".dicom"), "dicom"),
+    **dict.fromkeys((".avi", ".mp4", ".mov"), "video"),
+}
+_NEVER_DICOM = (".raw", ".zraw", ".cfg", ".txt", ".csv", ".json", ".toml", ".md", "dicomdir")
+
+
+def _suffix(name: str) -> str:
+    lower = name.lower()
+    suffix = ".nii.gz" if lower.endswith(".nii.gz") else lower[lower.rfind(".") :]
+    return suffix if suffix in _KINDS else ""
+
+
+def stem(path: Path | str) -> str:
+    """The file's name without its format's extension. The dots in a DICOM UID stay."""
+    name = path if isinstance(path, str) else path.name
+    return name[: len(name) - len(_suffix(name))]
+
+
+def file_kind(path: Path) -> str | None:
+    """`picture`, `nifti`, `itk`, `dicom` or `video`. DICOM is known by its content too: it often has no extension."""
+    if suffix := _suffix(path.name):
+        return _KINDS[suffix]
+    if path.name.lower().endswith(_NEVER_DICOM) or not path.is_file():
+        return None
+    with reading(path), path.open("rb") as file:
+        return "dicom" if file.read(132)[128:] == b"DICM" else None
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or folder was left by an operating system or an editor."""
+    return name.startswith((".", "~$")) or name.lower() in ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
+
+
+def is_image(path: Path | str) -> bool:
+    path = Path(path)
+    return not is_litter(path.name) and file_kind(path) is not None
+
+
+def find_images(folder: Path | str) -> list[Path]:
+    """Every image in and below a folder, sorted. Links are followed, but never in a circle."""
+    return _walk(Path(folder), ())
+
+
+def _walk(folder: Path, above: tuple[Path, ...]) -> list[Path]:
+    if (real := folder.resolve()) in above:
+        return []
+    with reading(folder):
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    found = []
+    for entry in entries:
+        if is_litter(entry.name):
+            continue
+        path = folder / entry.name
+        if entry.is_dir():
+            found += _walk(path, (*above, real))
+        elif file_kind(path):
+            found.append(path)
+    return found
+
+
+def open_image(path: Path | str) -> Clip:
+    """Read a file's header and check it against the limits. Raises InputError."""
+    path = Path(path)
+    with reading(path):
+        if not path.is_file():
+            raise FileNotFoundError(path)
+        if (kind := file_kind(path)) is None:
+            raise FileError(path, f"is not of a format that can be read. Save it as one of {', '.join(_KINDS)}.")
+        return resolve_name(f"{__name__}.{kind}:{kind.capitalize()}")(path)

@@ -1,0 +1,84 @@
+"""What every file reader offers, and the limits that all of them keep."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bbrnet.data.frames import Pixels, Shape
+from bbrnet.data.problems import FileError, reading
+from bbrnet.data.readers.grey import grey_scale, luminance
+
+MAX_SIDE = 8192
+MAX_FRAMES = 20_000
+MAX_BYTES = 4 << 30
+"""For formats that are decoded whole."""
+
+_DEFLATE_RATIO = 1100
+
+
+class Clip(ABC):
+    """A still, a cine or a volume. Opening one reads only its header."""
+
+    path: Path
+    shape: Shape
+    count: int
+    spacing: tuple[float, float] | None = None
+    """Millimetres between rows and between columns."""
+    frame_rate: float | None = None
+    timed: bool = False
+    """True where the file says that its frames follow each other in time."""
+    lossy: bool = False
+    axes: str | None = None
+    """The patient directions of the stored axes, where the file is placed in a scanner's space."""
+
+    @abstractmethod
+    def _decode(self) -> Iterator[np.ndarray]:
+        """Upright frames in the file's own values, as (rows, columns) or (rows, columns, channels)."""
+
+    def _grey(self) -> Iterator[Pixels]:
+        for frame in self._decode():
+            plane = luminance(frame)
+            yield grey_scale(plane)(plane)
+
+    def _readings(self) -> Iterator[tuple[np.ndarray, ...]]:
+        return ((frame,) for frame in self._decode())
+
+    def frames(self) -> Iterator[Pixels]:
+        """Upright grey frames, one at a time."""
+        with reading(self.path):
+            yield from self._grey()
+
+    def readings(self) -> Iterator[tuple[np.ndarray, ...]]:
+        """Each frame as a mask: its own values, then any other way to read it, such as a palette's indices."""
+        with reading(self.path):
+            yield from self._readings()
+
+    def to_stored(self, frames: np.ndarray) -> np.ndarray:
+        """Arrange upright (count, rows, columns) frames as this format's library holds the file's own."""
+        return frames
+
+    def _set_size(self, count: int, rows: int, columns: int) -> None:
+        if min(count, rows, columns) < 1:
+            raise FileError(self.path, "holds no pixels. Export it again.")
+        if max(rows, columns) > MAX_SIDE:
+            message = f"claims frames of {columns}x{rows} pixels; the limit is {MAX_SIDE} a side. Shrink or crop it."
+            raise FileError(self.path, message)
+        if count > MAX_FRAMES:
+            raise FileError(self.path, f"claims {count} frames; the limit is {MAX_FRAMES}. Cut it into shorter clips.")
+        self.count, self.shape = int(count), (int(rows), int(columns))
+
+    def _check_bytes(self, claimed: int, data: Path, *, compressed: bool) -> None:
+        """Refuse a header that promises more than the limit, or than its data file can hold."""
+        if claimed > MAX_BYTES:
+            message = f"claims {claimed >> 20} MiB of pixels; the limit is {MAX_BYTES >> 20}. Cut it into parts."
+            raise FileError(self.path, message)
+        if claimed > (size := data.stat().st_size) * (_DEFLATE_RATIO if compressed else 1):
+            raise FileError(data, f"is cut short: it has {size} bytes for {claimed} of pixels. Copy it again.")
+
+
+def usable_spacing(y: float, x: float) -> tuple[float, float] | None:
+    """Round away float32's noise. None unless both are positive numbers."""
+    return (float(f"{y:.7g}"), float(f"{x:.7g}")) if 0 < y < math.inf and 0 < x < math.inf else None

@@ -1,0 +1,1 @@
+"""Results, in the format and geometry of their inputs."""
