@@ -10,7 +10,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -21,6 +21,7 @@ from bbrnet.data.case import Source
 from bbrnet.data.frames import Pixels, Shape
 from bbrnet.data.legend import Legend
 from bbrnet.data.problems import Problem
+from bbrnet.data.readers.headers import data_file
 from bbrnet.data.survey import Entry, Record, survey
 from bbrnet.errors import InputError
 
@@ -133,7 +134,10 @@ def _writing(folder: Path) -> Iterator[None]:
 
 
 def _files(source: Source) -> list[Path]:
-    return [source.image, *source.masks]
+    files = [source.image, *source.masks]
+    with suppress(OSError):
+        files += {data_file(path): None for path in files}.keys() - files
+    return sorted(files)
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -41,12 +41,12 @@ _SCANNERS = {
     # Set up as in children's clinics, apex down, and with more gain, more depth and coarser speckle.
     "b": _Scanner(
         labels={"left_ventricle": _VENTRICLE, "left_atrium": _ATRIUM},
-        echoes=(0.62, 0.27, 0.72, 0.29, 0.27, 0.72),
+        echoes=(0.52, 0.2, 0.74, 0.22, 0.2, 0.7),
         zoom=0.85,
         apex_down=True,
         half_angle=0.78,
-        grain=0.010,
-        speckle=0.7,
+        grain=0.009,
+        speckle=0.6,
     ),
 }
 

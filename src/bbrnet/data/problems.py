@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bbrnet.errors import InputError
+from bbrnet.progress import note
 
 _MOST_LISTED = 200
 
@@ -14,20 +15,26 @@ _MOST_LISTED = 200
 class Problem:
     file: str
     message: str
+    fatal: bool = True
+    """False for a fault that a public data set is known to ship with. Its case is left out, and work goes on."""
 
     def __str__(self) -> str:
-        return f"{self.file}: {self.message}"
+        return f"{self.file}: {self.message}" + ("" if self.fatal else " The case is left out.")
 
 
 class FileError(InputError):
     """One file cannot be used."""
 
-    def __init__(self, file: Path | str, message: str) -> None:
-        super().__init__(file, message)
-        self.problem = Problem(str(file), message)
+    def __init__(self, file: Path | str, message: str, fatal: bool = True) -> None:
+        super().__init__(file, message, fatal)
+        self.problem = Problem(str(file), message, fatal)
 
     def __str__(self) -> str:
         return str(self.problem)
+
+
+class DamagedError(FileError):
+    """A file is cut short, or is not what its name says."""
 
 
 @contextmanager
@@ -53,7 +60,7 @@ def reading(path: Path) -> Iterator[None]:
     except Exception as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[-1][:200]
         message = f"cannot be read: it is cut short, damaged or not of this format ({cause}). Copy or export it again."
-        raise FileError(path, message) from error
+        raise DamagedError(path, message) from error
 
 
 def read_text(path: Path) -> str:
@@ -65,8 +72,10 @@ def read_text(path: Path) -> str:
 
 
 def refuse(site: str, problems: Sequence[Problem]) -> None:
-    """Raise one error for all the problems, if there are any."""
-    if not problems:
+    """Raise one error for all the problems if any is fatal, else tell the user of them."""
+    if not any(problem.fatal for problem in problems):
+        for problem in problems:
+            note(str(problem))
         return
     lines = [f"Site {site} has {len(problems)} problem{'s' if len(problems) > 1 else ''}:"]
     lines += [f"  {problem}" for problem in problems[:_MOST_LISTED]]

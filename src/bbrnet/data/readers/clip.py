@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bbrnet.data.frames import Pixels, Shape
-from bbrnet.data.problems import FileError, reading
+from bbrnet.data.problems import DamagedError, FileError, reading
 from bbrnet.data.readers.grey import grey_scale, luminance
 
 MAX_SIDE = 8192
@@ -49,16 +49,26 @@ class Clip(ABC):
     def frames(self) -> Iterator[Pixels]:
         """Upright grey frames, one at a time."""
         with reading(self.path):
-            yield from self._grey()
+            for _, frame in zip(range(self.count), self._grey(), strict=True):
+                yield self._checked(frame)
 
     def readings(self) -> Iterator[tuple[np.ndarray, ...]]:
         """Each frame as a mask: its own values, then any other way to read it, such as a palette's indices."""
         with reading(self.path):
-            yield from self._readings()
+            for _, readings in zip(range(self.count), self._readings(), strict=True):
+                yield tuple(map(self._checked, readings))
+
+    def keep_first_channel(self) -> None:  # noqa: B027 (only volumes have a fourth axis)
+        """Take a fourth axis as channels, such as MRI sequences, rather than as more frames."""
 
     def to_stored(self, frames: np.ndarray) -> np.ndarray:
         """Arrange upright (count, rows, columns) frames as this format's library holds the file's own."""
         return frames
+
+    def _checked(self, frame: np.ndarray) -> np.ndarray:
+        if frame.shape[:2] != self.shape:
+            raise FileError(self.path, "has frames of different sizes. Save each size as a file of its own.")
+        return frame
 
     def _set_size(self, count: int, rows: int, columns: int) -> None:
         if min(count, rows, columns) < 1:
@@ -76,7 +86,7 @@ class Clip(ABC):
             message = f"claims {claimed >> 20} MiB of pixels; the limit is {MAX_BYTES >> 20}. Cut it into parts."
             raise FileError(self.path, message)
         if claimed > (size := data.stat().st_size) * (_DEFLATE_RATIO if compressed else 1):
-            raise FileError(data, f"is cut short: it has {size} bytes for {claimed} of pixels. Copy it again.")
+            raise DamagedError(data, f"is cut short: it has {size} bytes for {claimed} of pixels. Copy it again.")
 
 
 def usable_spacing(y: float, x: float) -> tuple[float, float] | None:

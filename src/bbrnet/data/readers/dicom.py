@@ -1,0 +1,136 @@
+"""DICOM stills and cines, through pydicom."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from pydicom.pixels import apply_color_lut, get_decoder, iter_pixels
+from pydicom.uid import ImplicitVRLittleEndian
+
+from bbrnet.data.frames import Pixels
+from bbrnet.data.problems import DamagedError, FileError
+from bbrnet.data.readers.clip import Clip, usable_spacing
+from bbrnet.data.readers.grey import grey_scale, luminance
+
+_TWO_DIMENSIONAL, _CENTIMETRES = 1, 3
+
+
+def hash_patient(patient_id: str) -> str:
+    """The name under which the patient with this DICOM Patient ID is kept."""
+    return hashlib.sha256(patient_id.strip().encode(errors="replace")).hexdigest()[:16]
+
+
+def read_dataset(path: Path, *, pixels: bool = False) -> pydicom.Dataset:
+    dataset = pydicom.dcmread(path, stop_before_pixels=not pixels, force=True)
+    if "SOPClassUID" not in dataset and "Rows" not in dataset:
+        raise DamagedError(path, "is empty, cut short or not DICOM. Copy or export it again.")
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        dataset.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+    return dataset
+
+
+class Dicom(Clip):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.header = header = read_dataset(path)
+        if "Rows" not in header:
+            raise FileError(path, "is a DICOM file with no image: it is a report, or cut short. Leave it out.")
+        self._set_size(int(header.get("NumberOfFrames") or 1), header.Rows, header.Columns)
+        self._check_encoding()
+        self.lossy = header.get("LossyImageCompression") == "01"
+        self.frame_rate = _frame_rate(header)
+        self.timed = header.get("Modality") == "US" or self.frame_rate is not None
+        regions = _picture_regions(header)
+        self.has_region = bool(regions) and all(self._fits(region) for region in regions)
+        self._shown = self._shown_area(regions)
+        if not regions:
+            self.spacing = _pixel_spacing(header)
+        elif self.has_region:
+            self.spacing = _region_spacing(regions)
+
+    def _check_encoding(self) -> None:
+        syntax = self.header.file_meta.TransferSyntaxUID
+        try:
+            decodable = get_decoder(syntax).is_available
+        except NotImplementedError:
+            decodable = False
+        if not decodable:
+            raise FileError(
+                self.path, f"is compressed as {syntax.name}, which cannot be decoded. Export it uncompressed."
+            )
+        claimed = self.count * self.shape[0] * self.shape[1] * self.header.BitsAllocated // 8
+        if not syntax.is_compressed:
+            self._check_bytes(claimed, self.path, compressed=syntax.is_deflated)
+
+    def _fits(self, region: pydicom.Dataset) -> bool:
+        """A region that exceeds the image was written before the image was cropped or shrunk."""
+        return region.RegionLocationMaxY1 <= self.shape[0] and region.RegionLocationMaxX1 <= self.shape[1]
+
+    def _shown_area(self, regions: list[pydicom.Dataset]) -> list[tuple[slice, slice]]:
+        """Names are burnt in outside the regions."""
+        boxes = [
+            (r.RegionLocationMinY0, r.RegionLocationMaxY1 + 1, r.RegionLocationMinX0, r.RegionLocationMaxX1 + 1)
+            for r in regions
+        ]
+        if self.has_region:
+            return [np.s_[top:bottom, left:right] for top, bottom, left, right in boxes]
+        # Of a stale region, only the banner above it can be placed: it shrank at most as the picture did.
+        tops = [int(top * min(1, self.shape[0] / bottom, self.shape[1] / right)) for top, bottom, _, right in boxes]
+        return [np.s_[min(tops, default=0) :, :]]
+
+    def _decode(self) -> Iterator[np.ndarray]:
+        dataset = read_dataset(self.path, pixels=True)
+        if "PixelData" not in dataset:
+            raise DamagedError(self.path, "is cut short: it has no pixels. Copy it again.")
+        return iter_pixels(dataset, allow_excess_frames=False)
+
+    def _grey(self) -> Iterator[Pixels]:
+        for frame in self._to_grey():
+            blanked = np.zeros_like(frame)
+            for area in self._shown:
+                blanked[area] = frame[area]
+            yield blanked
+
+    def _to_grey(self) -> Iterator[Pixels]:
+        header = self.header
+        if header.PhotometricInterpretation == "PALETTE COLOR":
+            colours = apply_color_lut(np.arange(2**header.BitsAllocated, dtype=f"u{header.BitsAllocated // 8}"), header)
+            table = luminance((colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[None])[0]
+            return (table[frame] for frame in self._decode())
+        # pydicom has already turned YBR into RGB.
+        frames: Iterator[np.ndarray] = map(luminance, self._decode())
+        if header.BitsAllocated != 8 or header.get("PixelRepresentation"):
+            stack = np.stack(list(frames))
+            frames = map(grey_scale(stack), stack)
+        return (255 - frame for frame in frames) if header.PhotometricInterpretation == "MONOCHROME1" else frames
+
+
+def _picture_regions(header: pydicom.Dataset) -> list[pydicom.Dataset]:
+    """Other regions hold an ECG, a spectrum or an M-mode strip."""
+    regions = header.get("SequenceOfUltrasoundRegions") or []
+    return [r for r in regions if r.get("RegionSpatialFormat") == _TWO_DIMENSIONAL and r.get("RegionLocationMaxX1")]
+
+
+def _region_spacing(regions: list[pydicom.Dataset]) -> tuple[float, float] | None:
+    """None where two pictures of different scales lie side by side."""
+    spacings = {
+        usable_spacing(10 * abs(region.get("PhysicalDeltaY") or 0), 10 * abs(region.get("PhysicalDeltaX") or 0))
+        for region in regions
+        if region.get("PhysicalUnitsXDirection") == region.get("PhysicalUnitsYDirection") == _CENTIMETRES
+    }
+    return spacings.pop() if len(spacings) == 1 else None
+
+
+def _pixel_spacing(header: pydicom.Dataset) -> tuple[float, float] | None:
+    for shared in header.get("SharedFunctionalGroupsSequence") or []:
+        header = (shared.get("PixelMeasuresSequence") or [header])[0]
+    return usable_spacing(*map(float, header.PixelSpacing)) if header.get("PixelSpacing") else None
+
+
+def _frame_rate(header: pydicom.Dataset) -> float | None:
+    times = header.get("FrameTime") or header.get("FrameTimeVector") or []
+    if intervals := [float(time) for time in np.atleast_1d(times) if time > 0]:
+        return 1000 * len(intervals) / sum(intervals)
+    return float(header.get("CineRate") or header.get("RecommendedDisplayFrameRate") or 0) or None
