@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
 from bbrnet.data.frames import IGNORE, Pixels
+from bbrnet.metrics.edges import edges
 
 Points = NDArray[np.floating]
 
@@ -42,14 +43,7 @@ def frame_distances(
 
 
 def _outlines(mask: Pixels, count: int, scale: Points) -> list[Points]:
-    """For each structure, its pixels that have something else, or the image's edge, on one of their four sides."""
-    edge = np.ones(mask.shape, bool)
-    inner = mask[1:-1, 1:-1]
-    edge[1:-1, 1:-1] = (
-        (inner != mask[:-2, 1:-1]) | (inner != mask[2:, 1:-1]) | (inner != mask[1:-1, :-2]) | (inner != mask[1:-1, 2:])
-    )
-    places = np.flatnonzero(edge & (mask != 0))
-    rows, columns = np.divmod(places, mask.shape[1])
+    rows, columns = np.divmod(np.flatnonzero(edges(mask)), mask.shape[1])
     points, values = np.column_stack((rows, columns)) * scale, mask[rows, columns]
     return [points[values == value] for value in range(1, count + 1)]
 

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+
+from bbrnet.errors import InputError
 
 CAVITY = "left_ventricle"
 DISCS = 20
@@ -32,6 +34,11 @@ class Ejection:
     """None where spacing is unknown, as is `esv_ml`."""
     esv_ml: float | None
     planes: int
+
+
+def check_rule(rule: str) -> None:
+    if rule not in get_args(Rule):
+        raise InputError(f"There is no rule {rule!r} for the ejection fraction. Give {' or '.join(get_args(Rule))}.")
 
 
 def cut_discs(cavity: NDArray[np.bool_], spacing: tuple[float, float] | None = None) -> Discs | None:

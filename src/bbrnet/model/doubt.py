@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from bbrnet.data.frames import Pixels, Sample
+from bbrnet.data.frames import Pixels, Sample, Shape
 
 Floats = NDArray[np.floating]
 
@@ -31,17 +31,16 @@ def build_profile(previous: Mapping[str, np.ndarray], site: str, samples: Sequen
     return {**previous, f"mean/{site}": mean, f"whitening/{site}": whitening / limit}
 
 
-def novelty(profile: Mapping[str, np.ndarray], images: Pixels) -> Floats:
-    """How far each image, at the network's shape, is from the nearest learnt site. Above 1 it is unfamiliar."""
-    looks = describe(images)
+def novelty(profile: Mapping[str, np.ndarray], images: Pixels, shape: Shape) -> Floats:
+    """How far each image is from the nearest learnt site, seen at the network's `shape`. Above 1 it is unfamiliar."""
+    looks = describe(_resized(images, shape, Image.Resampling.BILINEAR))
     sites = [key.removeprefix("mean/") for key in profile if key.startswith("mean/")]
     return np.min([_distance(looks, profile[f"mean/{site}"], profile[f"whitening/{site}"]) for site in sites], axis=0)
 
 
 def describe(images: Pixels) -> Floats:
     """For each image: where it is bright, how its grey values are spread, and its texture at five scales."""
-    small = np.stack([Image.fromarray(image).resize((_SIDE, _SIDE), Image.Resampling.BOX) for image in images])
-    level = small.astype(np.float32) / 255
+    level = _resized(images, (_SIDE, _SIDE), Image.Resampling.BOX).astype(np.float32) / 255
     greys = np.sort(level[:, ::2, ::2].reshape(len(level), -1), axis=1)
     octile = greys.shape[1] // 8
     parts = [greys[:, octile // 2 :: octile]]
@@ -50,6 +49,10 @@ def describe(images: Pixels) -> Floats:
         parts.append(np.log(np.column_stack(steps) + 1e-3))
         level = (level[:, ::2, ::2] + level[:, ::2, 1::2] + level[:, 1::2, ::2] + level[:, 1::2, 1::2]) / 4
     return np.hstack([*parts, np.sqrt(level).reshape(len(level), -1)]).astype(np.float64)
+
+
+def _resized(images: Pixels, shape: Shape, method: Image.Resampling) -> Pixels:
+    return np.stack([Image.fromarray(image).resize(shape[::-1], method) for image in images])
 
 
 def _fit(looks: Floats) -> tuple[Floats, Floats]:

@@ -20,6 +20,5 @@ def staged(destination: Path) -> Iterator[Path]:
                 target.parent.mkdir(exist_ok=True)
                 file.replace(target)
     except OSError as error:
-        raise InputError(
-            f"{destination}: cannot write here ({error.strerror or error}). Choose a folder that is writable and has room."
-        ) from error
+        cause = error.strerror or error
+        raise InputError(f"{destination}: cannot write here ({cause}). Choose a writable folder with room.") from error

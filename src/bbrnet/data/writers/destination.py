@@ -1,0 +1,137 @@
+"""Where each input's results go, so that none replaces an input, another's result, or a file of the user's."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from bbrnet.data.problems import FileError, Problem, collect, read_text
+from bbrnet.data.readers import find_images, stem
+from bbrnet.data.writers.staging import staged
+from bbrnet.errors import InputError
+
+FRAMES_TABLE, ECHO_TABLE = "predictions.csv", "ejection-fraction.csv"
+_LABELS, _SOURCES = "labels.json", "sources.json"
+_ENDINGS = (
+    *(".png", ".frames", ".nii", ".nii.gz", ".mhd", ".zraw", ".mha", ".nrrd", ".dcm"),
+    *(".overlay.png", ".overlay.frames", ".overlay.mp4", ".probabilities.npy"),
+)
+
+
+def find_inputs(inputs: Iterable[Path], out: Path, problems: list[Problem]) -> dict[Path, str]:
+    """Each image once, with the name that its results would like: its stem, below its folders within an input."""
+    found: dict[Path, str] = {}
+    for given in inputs:
+        with collect(problems):
+            if not given.is_dir():
+                found.setdefault(_located(given), stem(given))
+                continue
+            if given.resolve() == out.resolve():
+                raise InputError(f"{out}: this folder is also an input. Give --out a folder of its own.")
+            images = find_images(given)
+            if out.resolve().is_relative_to(given.resolve()) and (out / _SOURCES).is_file():
+                images = [path for path in images if not _located(path).is_relative_to(out.resolve())]
+            if not images:
+                raise FileError(given, "holds no image that can be read. Give a folder of pictures, clips or volumes.")
+            for path in images:
+                found.setdefault(_located(path), _name_below(given, path))
+    return found
+
+
+def claim_names(wanted: dict[Path, str], out: Path, structures: tuple[str, ...]) -> dict[Path, str]:
+    """Settle the name of each input's results in `out`, and record it there for later runs."""
+    labels = {name: value for value, name in enumerate(structures, 1)}
+    sources = _earlier_sources(out, labels)
+    names = {Path(source): name for name, source in sources.items()}
+    taken = _Taken(sources)
+    for path, name in _told_apart({path: name for path, name in wanted.items() if path not in names}).items():
+        names[path] = taken.claim(name)
+        for target in (out / f"{names[path]}{ending}" for ending in _ENDINGS):
+            if os.path.lexists(target):
+                raise _foreign(target)
+    _spare_inputs({path: names[path] for path in wanted}, out.resolve())
+    with staged(out) as folder:
+        (folder / _SOURCES).write_text(json.dumps({name: str(path) for path, name in names.items()}, indent=2))
+        (folder / _LABELS).write_text(json.dumps(labels, indent=2))
+    return {path: names[path] for path in wanted}
+
+
+def _spare_inputs(names: dict[Path, str], out: Path) -> None:
+    """An earlier result may be this run's input."""
+    inside = [path.relative_to(out) for path in map(Path.resolve, names) if path.is_relative_to(out)]
+    targets = {name + ending for name in names.values() for ending in _ENDINGS} if inside else set()
+    for path in inside:
+        if {path.as_posix(), path.parent.as_posix()} & targets:
+            raise InputError(f"{out / path}: a result would replace this input. Give --out another folder.")
+
+
+class _Taken:
+    """Names in use, compared as a disk that ignores case would."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._paths: set[str] = set()
+        for name in names:
+            self.claim(name)
+
+    def claim(self, wanted: str) -> str:
+        name, number = wanted, 1
+        while not self._paths.isdisjoint(targets := {name.casefold() + ending for ending in _ENDINGS}):
+            number += 1
+            name = f"{wanted}-{number}"
+        self._paths.update(targets)
+        return name
+
+
+def _told_apart(wanted: dict[Path, str]) -> dict[Path, str]:
+    """Inputs that want the same name keep the folders, and if need be the extensions, in which they differ."""
+    rivals = defaultdict(list)
+    for path, name in wanted.items():
+        rivals[name.casefold()].append(path)
+    names = dict(wanted)
+    for paths in rivals.values():
+        folders = [path.parent for path in paths]
+        if len(set(folders)) > 1:
+            root = Path(os.path.commonpath(folders))
+            names.update({path: _name_below(root, path) for path in paths})
+        for path in paths:
+            if folders.count(path.parent) > 1:
+                names[path] += path.name.removeprefix(stem(path))
+    return names
+
+
+def _earlier_sources(out: Path, labels: dict[str, int]) -> dict[str, str]:
+    if not (out / _SOURCES).exists():
+        for name in (_LABELS, FRAMES_TABLE, ECHO_TABLE):
+            if os.path.lexists(out / name):
+                raise _foreign(out / name)
+        return {}
+    if (out / _LABELS).exists() and not _read_table(out / _LABELS, int).items() <= labels.items():
+        raise InputError(f"{out}: the results here have other structures than this model. Give --out another folder.")
+    sources = _read_table(out / _SOURCES, str)
+    if any(not name or Path(name).anchor or ".." in Path(name).parts for name in sources):
+        raise _foreign(out / _SOURCES)
+    return sources
+
+
+def _read_table(path: Path, kind: type) -> dict:
+    try:
+        table = json.loads(read_text(path))
+    except ValueError as error:
+        raise _foreign(path) from error
+    if not isinstance(table, dict) or not all(isinstance(value, kind) for value in table.values()):
+        raise _foreign(path)
+    return table
+
+
+def _foreign(path: Path) -> InputError:
+    return InputError(f"{path}: this is not a result of `predict`, and could be replaced. Give --out another folder.")
+
+
+def _located(path: Path) -> Path:
+    """One spelling for a file. A link keeps its own name, which may be all that tells its format."""
+    return path.parent.resolve() / path.name
+
+
+def _name_below(folder: Path, path: Path) -> str:
+    return (path.parent.relative_to(folder) / stem(path)).as_posix()

@@ -1,0 +1,162 @@
+"""Segment files and folders into a folder of results."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bbrnet.data.case import Stack
+from bbrnet.data.problems import Problem, collect
+from bbrnet.data.readers import Clip, open_image, stem
+from bbrnet.data.writers import Maker, ending, write_labels
+from bbrnet.data.writers.array import write_float16
+from bbrnet.data.writers.destination import ECHO_TABLE, FRAMES_TABLE, claim_names, find_inputs
+from bbrnet.data.writers.picture import write_pictures
+from bbrnet.data.writers.staging import staged
+from bbrnet.data.writers.table import write_csv
+from bbrnet.errors import InputError
+from bbrnet.metrics.simpson import Rule, check_rule
+from bbrnet.model.findings import Findings, exam_rows
+from bbrnet.model.prediction import checked_spacing, is_timed
+from bbrnet.model.predictor import Outlined, Predictor
+from bbrnet.progress import Advance, task
+from bbrnet.report.overlay import overlay
+
+if TYPE_CHECKING:
+    from bbrnet.model.loaded import Loaded
+
+
+@dataclass(frozen=True)
+class Options:
+    overlay: bool = False
+    video: bool = False
+    probabilities: bool = False
+    spacing: tuple[float, float] | None = None
+    """Millimetres (y, x) for the measures, in place of the files' own."""
+    stacks: Stack | None = None
+    rule: Rule = "textbook"
+
+
+@dataclass(frozen=True)
+class Predicted:
+    input: Path
+    outputs: list[Path]
+    """The labels first. A folder stands for the frames in it."""
+    frames: Findings
+
+
+@dataclass
+class Results:
+    version: int
+    files: dict[str, Predicted] = field(default_factory=dict)
+    """By the name that each has in the folder of results."""
+    exams: list[dict[str, Any]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    """The files that could not be done."""
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        files = [
+            {"input": str(each.input), "outputs": [str(path) for path in each.outputs], **each.frames.summary()}
+            for each in self.files.values()
+        ]
+        problems = [asdict(problem) for problem in self.problems]
+        return {"version": self.version, "files": files, "exams": self.exams, "problems": problems}
+
+
+def predict_files(
+    loaded: "Loaded", inputs: Iterable[Path | str] | Path | str, out: Path | str, options: Options
+) -> Results:
+    """Write each image's labels to `out`. A bad file is listed in the result, and the others are done."""
+    check_rule(options.rule)
+    checked_spacing(options.spacing)
+    out, results = Path(out), Results(loaded.number)
+    if out.resolve().is_relative_to(Path(loaded.folder).resolve()):
+        raise InputError(f"{out}: this is in the model folder, where erasure would miss it. Give --out another folder.")
+    wanted = find_inputs(map(Path, [inputs] if isinstance(inputs, str | Path) else inputs), out, results.problems)
+    if not wanted:
+        raise InputError("\n".join(map(str, results.problems)) or "Give at least one file or folder to predict.")
+    names = claim_names(wanted, out, loaded.network.structures)
+    job = _Job(loaded, options)
+    with task("Predicting", len(names)) as advance:
+        for path, name in names.items():
+            with collect(results.problems):
+                results.files[name] = job.run(open_image(path), out / name, advance)
+    results.exams = exam_rows({name: each.frames for name, each in results.files.items()}, options.rule)
+    _write_tables(results, out)
+    return results
+
+
+class _Job:
+    def __init__(self, loaded: "Loaded", options: Options) -> None:
+        self.options, self.maker = options, Maker(loaded.network.structures, loaded.number)
+        boundary = options.overlay or options.video
+        self.predictor = Predictor(loaded, probabilities=options.probabilities, boundary=boundary)
+
+    def run(self, clip: Clip, base: Path, advance: Advance) -> Predicted:
+        findings = Findings(self.maker.structures, clip.shape, self.options.spacing or clip.spacing)
+        with staged(base.parent) as folder:
+            with ExitStack() as stack:
+                sinks = [findings.add, *self._sinks(clip, folder / base.name, stack)]
+
+                def keep(batch: list[Outlined]) -> None:
+                    for frame in batch:
+                        for sink in sinks:
+                            sink(frame)
+                    advance(len(batch) / clip.count)
+
+                _overlapped(self.predictor.batches(clip), keep)
+            written = sorted((path.name for path in folder.iterdir()), key=len)
+        findings.finish(stem(clip.path), timed=is_timed(clip, self.options.stacks))
+        return Predicted(clip.path, [base.parent / name for name in written], findings)
+
+    def _sinks(self, clip: Clip, base: Path, stack: ExitStack) -> Iterator[Callable[[Outlined], object]]:
+        """Open each file that was asked for, and yield what adds a frame to it."""
+        labels = stack.enter_context(write_labels(clip, base, self.maker))
+        yield lambda frame: labels(frame.labels)
+        if self.options.probabilities:
+            shape = (clip.count, len(self.maker.structures) + 1, *clip.shape)[clip.count == 1 :]
+            maps = stack.enter_context(write_float16(ending(base, ".probabilities.npy"), shape))
+            yield lambda frame: maps(frame.probabilities)
+        if self.options.overlay:
+            picture = stack.enter_context(write_pictures(clip, ending(base, ".overlay")))
+            yield lambda frame: picture(overlay(frame.image, frame.labels, frame.boundary))
+        if self.options.video and clip.count > 1:
+            from bbrnet.data.writers.video import write_video
+
+            video = stack.enter_context(write_video(clip, ending(base, ".overlay.mp4")))
+            yield lambda frame: video(overlay(frame.image, frame.labels, frame.boundary))
+
+
+def _overlapped(batches: Iterator[list[Outlined]], keep: Callable[[list[Outlined]], None]) -> None:
+    """Compress and write each batch while the next is computed."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(keep, next(batches))
+        for batch in batches:
+            pending.result()
+            pending = pool.submit(keep, batch)
+        pending.result()
+
+
+def _write_tables(results: Results, out: Path) -> None:
+    """Rows of earlier runs stay, unless their files were done again."""
+    frames = [{"file": name, **row} for name, each in results.files.items() for row in each.frames.rows()]
+    exams = [{**row, "files": " | ".join(row["files"])} for row in results.exams]
+    with staged(out) as folder:
+        for table, rows in ((FRAMES_TABLE, frames), (ECHO_TABLE, exams)):
+            if rows or (out / table).exists():
+                write_csv(folder / table, [*_earlier_rows(out / table, list(results.files)), *rows])
+
+
+def _earlier_rows(path: Path, redone: Sequence[str]) -> list[dict[str, Any]]:
+    if not path.exists():
+        return []
+    names = set(redone)
+    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
+        rows = list(csv.DictReader(file))
+    return [
+        row for row in rows if names.isdisjoint((row.get("file") or row.get("files") or "").lstrip("'").split(" | "))
+    ]

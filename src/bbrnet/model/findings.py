@@ -1,0 +1,106 @@
+"""What is measured on a file's predicted labels: doubt, areas, and the phases of a beat."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import PurePosixPath
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from bbrnet.data.frames import Shape
+from bbrnet.metrics.areas import areas
+from bbrnet.metrics.dice import Scores
+from bbrnet.metrics.exams import PHASES, complete_views, exam_ejection, exam_name, phase_in, view_in
+from bbrnet.metrics.phases import find_phases
+from bbrnet.metrics.simpson import CAVITY, Discs, Rule, cut_discs
+from bbrnet.model.predictor import Outlined
+
+
+@dataclass
+class Findings:
+    """The lists have an entry for each frame."""
+
+    structures: tuple[str, ...]
+    shape: Shape
+    spacing: tuple[float, float] | None
+    confidence: list[float] = field(default_factory=list)
+    """The Dice that the model expects of itself."""
+    novelty: list[float] = field(default_factory=list)
+    areas: list[Scores] = field(default_factory=list)
+    """In square millimetres, or in pixels without spacing."""
+    phases: dict[str, int] = field(default_factory=dict)
+    """The frames of `ED` and `ES`, counted from 0."""
+    discs: dict[str, Discs | None] = field(default_factory=dict, repr=False)
+    _cavities: list[bytes] = field(default_factory=list, repr=False)
+
+    @property
+    def unfamiliar(self) -> list[bool]:
+        """Whether each frame is unlike every learnt site."""
+        return [value > 1 for value in self.novelty]
+
+    def add(self, frame: Outlined) -> None:
+        self.confidence.append(frame.confidence)
+        self.novelty.append(frame.novelty)
+        self.areas.append(areas(frame.labels, self.structures, self.spacing))
+        if CAVITY in self.structures:
+            # ED and ES are known only at the end. Packed, a cavity is about a kilobyte.
+            self._cavities.append(zlib.compress(np.packbits(frame.labels == self.structures.index(CAVITY) + 1).data, 1))
+
+    def finish(self, name: str, *, timed: bool) -> None:
+        """Find ED and ES in a clip. A still's phase, if any, is in its name."""
+        if len(self._cavities) == 1 and (phase := phase_in(name)):
+            self.phases = {phase: 0}
+        elif self._cavities and timed and (found := find_phases([each[CAVITY] for each in self.areas])):
+            self.phases = dict(zip(PHASES, found, strict=True))
+        for phase, place in self.phases.items():
+            cavity = np.unpackbits(np.frombuffer(zlib.decompress(self._cavities[place]), np.uint8))
+            self.discs[phase] = cut_discs(cavity[: np.prod(self.shape)].reshape(self.shape) > 0, self.spacing)
+        self._cavities.clear()
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "frames": len(self.confidence),
+            "confidence": fmean(self.confidence),
+            "unfamiliar": sum(self.unfamiliar),
+            "spacing": self.spacing,
+            "phases": self.phases,
+        }
+
+    def rows(self) -> Iterator[dict[str, object]]:
+        phases, unit = {place: phase for phase, place in self.phases.items()}, "mm2" if self.spacing else "px"
+        for place, unfamiliar in enumerate(self.unfamiliar):
+            yield {
+                "frame": place,
+                "confidence": self.confidence[place],
+                "novelty": self.novelty[place],
+                "unfamiliar": unfamiliar,
+                "phase": phases.get(place),
+                "area_unit": unit,
+                **{f"area_{name}": area for name, area in self.areas[place].items()},
+            }
+
+
+def exam_rows(files: Mapping[str, Findings], rule: Rule) -> list[dict[str, Any]]:
+    """The ejection fraction of each exam: the files of one folder whose names differ only in view and phase."""
+    exams: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, findings in files.items():
+        if findings.phases:
+            path = PurePosixPath(name)
+            exams[str(path.parent), exam_name(path.name)].append(name)
+    return [row for names in exams.values() for row in _measure({name: files[name] for name in names}, rule)]
+
+
+def _measure(files: Mapping[str, Findings], rule: Rule) -> Iterator[dict[str, Any]]:
+    views = {name: view_in(PurePosixPath(name).name) for name in files}
+    exam = {(views[name], phase): discs for name, each in files.items() for phase, discs in each.discs.items()}
+    used = complete_views(exam)
+    if len(exam) < sum(len(each.discs) for each in files.values()):  # Two files show the same thing: pair none.
+        for name, each in files.items():
+            yield from _measure({name: each}, rule)
+    elif ejection := exam_ejection(exam, used, rule):
+        names = [name for name in files if views[name] in used]
+        doubted = any(files[name].unfamiliar[place] for name in names for place in files[name].phases.values())
+        yield {"files": names, **asdict(ejection), "rule": rule, "unfamiliar": doubted}

@@ -1,0 +1,119 @@
+"""Segment one array or file, in memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from bbrnet.data.case import Stack
+from bbrnet.data.frames import Pixels
+from bbrnet.data.readers import Clip, open_image, stem
+from bbrnet.data.readers.clip import usable_spacing
+from bbrnet.data.readers.grey import grey_scale, luminance
+from bbrnet.errors import InputError
+from bbrnet.metrics.exams import exam_ejection, view_in
+from bbrnet.metrics.simpson import Ejection, Rule, check_rule
+from bbrnet.model.findings import Findings
+from bbrnet.model.predictor import Predictor
+
+if TYPE_CHECKING:
+    from bbrnet.model.loaded import Loaded
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    labels: Pixels
+    """Upright: (rows, columns) for a still, else (frames, rows, columns). Value `i + 1` is `structures[i]`."""
+    structures: tuple[str, ...]
+    probabilities: NDArray[np.float32] | None
+    """Like `labels`, with an axis of channels before the rows, background first."""
+    frames: Findings
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.labels.shape
+
+    @property
+    def confidence(self) -> float:
+        """The mean over frames."""
+        return self.frames.summary()["confidence"]
+
+    @property
+    def unfamiliar(self) -> bool:
+        """Whether any frame is unlike every learnt site."""
+        return any(self.frames.unfamiliar)
+
+    def ejection(self, other_view: "Prediction | None" = None, rule: Rule = "textbook") -> Ejection | None:
+        """A clip's volumes and ejection fraction; biplane with the other apical view. None if no beat was found."""
+        check_rule(rule)
+        views = {"this": self, "other": other_view} if other_view else {"this": self}
+        exam = {(view, phase): discs for view, each in views.items() for phase, discs in each.frames.discs.items()}
+        return exam_ejection(exam, list(views), rule)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.labels, dtype, copy=copy)
+
+
+def predict(
+    loaded: "Loaded",
+    image: ArrayLike | Path | str,
+    *,
+    spacing: tuple[float, float] | None = None,
+    stacks: Stack | None = None,
+    probabilities: bool = False,
+) -> Prediction:
+    """Segment a file, or an array of (rows, columns) or (frames, rows, columns), with or without colour channels."""
+    clip = open_image(image) if isinstance(image, str | Path) else _Array(np.asarray(image))
+    findings = Findings(loaded.network.structures, clip.shape, checked_spacing(spacing) or clip.spacing)
+    labels = np.empty((clip.count, *clip.shape), np.uint8)
+    maps = np.empty((clip.count, len(findings.structures) + 1, *clip.shape), np.float32) if probabilities else None
+    batches = Predictor(loaded, probabilities=probabilities).batches(clip)
+    for place, frame in enumerate(frame for batch in batches for frame in batch):
+        findings.add(frame)
+        labels[place] = frame.labels
+        if maps is not None:
+            maps[place] = frame.probabilities
+    findings.finish(stem(clip.path), timed=is_timed(clip, stacks))
+    still = clip.still if isinstance(clip, _Array) else clip.count == 1
+    frames = 0 if still else slice(None)
+    return Prediction(labels[frames], findings.structures, None if maps is None else maps[frames], findings)
+
+
+def is_timed(clip: Clip, stacks: Stack | None) -> bool:
+    """Whether a file's frames are a clip. A stack with real spacing is a volume unless its name gives a view."""
+    if stacks:
+        return stacks == "clips"
+    return clip.timed or bool(view_in(stem(clip.path))) or (clip.spacing is None and clip.axes is None)
+
+
+def checked_spacing(spacing: tuple[float, float] | None) -> tuple[float, float] | None:
+    if spacing is None:
+        return None
+    if np.shape(spacing) != (2,) or (usable := usable_spacing(*spacing)) is None:
+        raise InputError(f"The spacing {spacing} cannot be used. Give two positive numbers of millimetres: y, then x.")
+    return usable
+
+
+class _Array(Clip):
+    def __init__(self, array: np.ndarray) -> None:
+        self.path = Path("array")
+        channels = array.ndim == 4 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
+        if array.dtype.kind not in "buif" or array.ndim not in (2, 3, 4) or (channels and array.shape[-1] > 4):
+            raise InputError(
+                f"An array of {array.dtype} with the shape {array.shape} is not an image. Give numbers as "
+                "(rows, columns) or (frames, rows, columns), with any colour channels last. For several files, "
+                "use predict_files."
+            )
+        self.still = array.ndim - channels == 2
+        self._frames = array[None] if self.still else array
+        self._set_size(*self._frames.shape[:3])
+
+    def _decode(self) -> Iterator[np.ndarray]:
+        return iter(self._frames)
+
+    def _grey(self) -> Iterator[Pixels]:
+        stack = self._frames if self._frames.ndim == 3 else np.stack([luminance(frame) for frame in self._frames])
+        return map(grey_scale(stack), stack)
