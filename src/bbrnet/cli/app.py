@@ -4,35 +4,75 @@ import functools
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from bbrnet.cli import evaluate, export, learn, memory, predict, versions
 from bbrnet.cli.output import plain
 from bbrnet.errors import InputError
+from bbrnet.model.plugins import load_plugins
 from bbrnet.progress import show_progress
+from bbrnet.training.distributed import is_writer
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+memory_group = typer.Typer(no_args_is_help=True, help="List or erase the frames that a model keeps.")
+
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE.py",
+        envvar="BBRNET_PLUGINS",
+        exists=True,
+        dir_okay=False,
+        help="Run this file first, to register your own network or method.",
+    ),
+]
 
 
-@app.callback()
-def bbrnet() -> None:
+def bbrnet(plugin: Plugins = None) -> None:
     """Teach a segmentation model one site after another, and show that the earlier ones still work."""
+    if plugin:
+        load_plugins(plugin)
 
 
-def register(command: Callable[..., None], name: str | None = None, group: typer.Typer = app) -> None:
-    """Add a command that shows its progress, and ends in exit 2 on bad input."""
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """A command that shows its progress, and ends in exit 2 on bad input."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            with show_progress():
+            with show_progress(is_writer()):
                 command(**arguments)
         except InputError as error:
             print(f"Error: {plain(error)}", file=sys.stderr)
             raise typer.Exit(2) from None
 
-    group.command(name)(run)
+    return run
+
+
+def register(command: Callable[..., None]) -> None:
+    app.command()(guarded(command))
+
+
+app.callback()(guarded(bbrnet))
+register(learn.train)
+register(learn.update)
+register(learn.adopt)
+register(learn.check)
+register(versions.history)
+register(versions.use)
+register(versions.report)
+register(versions.verify)
+memory_group.command("list")(guarded(memory.list_frames))
+memory_group.command()(guarded(memory.forget))
+app.add_typer(memory_group, name="memory")
+
+
+register(evaluate.evaluate)
+register(predict.predict)
+register(export.export)
 
 
 def main() -> None:

@@ -1,0 +1,135 @@
+"""A version in the making. Whatever can fail is tried before training; what is left is scored and committed after."""
+
+import platform
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from importlib.metadata import version as installed
+from itertools import chain
+
+from bbrnet.data.frames import Sample
+from bbrnet.model.doubt import build_profile
+from bbrnet.model.run import Run
+from bbrnet.model.trial import Jury, Trial
+from bbrnet.model.verdict import judge
+from bbrnet.model.witnesses import choose_witnesses, copies
+from bbrnet.model.worst import store_worst_cases
+from bbrnet.networks.base import Network
+from bbrnet.report.version_page import version_page
+from bbrnet.store import files
+from bbrnet.store.arrays import load_sample, pack, store_sample, unpack
+from bbrnet.store.records import StoredFrame, Training, Version
+from bbrnet.store.writer import Writer
+from bbrnet.training.scoring import score
+from bbrnet.training.stage import Stage
+
+_LIBRARIES = ("bbrnet", "numpy", "pillow", "safetensors", "torch")
+# Two checkpoints, each with optimiser state and best weights, outweigh the version itself.
+_WEIGHT_COPIES = 8
+_REPORT_BYTES = 4_000_000
+_TIMED_FRAMES = 4
+_CLOSING_SECONDS = 1.5
+
+
+class Draft:
+    def __init__(self, writer: Writer, run: Run, network: Network) -> None:
+        """`network` is any one of the right kind and size."""
+        self.writer, self.run = writer, run
+        material, parent, name = run.material, run.parent, run.material.site.name
+        self.jury = Jury(writer, parent.number if parent else None, writer.index.current or None, name)
+        self.inherited = parent.kept("witness") if parent else []
+        replayed = set(copies(material.val, {frame.digest for frame in parent.kept("replay")} if parent else ()))
+        self.val = [sample for sample in material.val if sample.frame.scored and sample not in replayed]
+        known = {frame.patient for frame in self.inherited if frame.site == name}
+        self.witnesses = list(material.site.read(choose_witnesses(self.val, known, run.settings.witness)))
+        files.require_room(writer.path, self._size(network))
+        if parent is None:
+            writer.commit()  # Marks the folder as ours, so that a stopped run can come back to it.
+        profile = unpack(writer.read_tensors(parent, "profile")) if parent else {}
+        self.profile = build_profile(profile, name, material.train + material.val)
+        self.trials = {site: self._witness_trial(site) for site in self.jury.sites() if site != name}
+        self.trials[name] = self.jury.trial(name, "validation", self._validation)
+
+    def seconds_needed(self, network: Network) -> float:
+        """A generous guess, from timing a few frames, of how long memory selection and `commit` will take."""
+        material = self.run.material
+        few = (self.val or material.train)[:_TIMED_FRAMES]
+        score(network, few)  # The first call sets up what later ones reuse.
+        start = time.monotonic()
+        score(network, few)
+        middle = time.monotonic()
+        score(network, material.site.read(sample.frame for sample in few))
+        small, full = (middle - start) / len(few), (time.monotonic() - middle) / len(few)
+        shown = 2 * min(len(self.inherited) + len(self.witnesses), 24)
+        return _CLOSING_SECONDS + small * len(material.train) + full * (len(self.val) + len(self.inherited) + shown)
+
+    def commit(self, stage: Stage) -> Version:
+        """Score, judge and store what was learnt. Only a pass becomes current."""
+        writer = self.writer
+        try:
+            version = self._version(stage)
+            writer.save(version, version_page(writer, version))
+        except BaseException:
+            writer.sweep()
+            raise
+        if version.verdict.outcome == "pass":
+            writer.commit(versions=version.number, current=version.number, waiting=[])
+        else:
+            writer.commit(versions=version.number, waiting=[version.number])
+        writer.delete_checkpoints()
+        return version
+
+    def _version(self, stage: Stage) -> Version:
+        writer, run, learner, baseline = self.writer, self.run, stage.learner, self.jury.baseline
+        number = writer.index.versions + 1
+        scores = {site: trial.scores(learner.network) for site, trial in self.trials.items()}
+        replay = [store_sample(writer, kept.sample, "replay", kept.priority) for kept in learner.memory]
+        witnesses = self.inherited + [store_sample(writer, sample, "witness") for sample in self.witnesses]
+        networks = {"after": learner.network} | ({"before": self.jury.network(baseline)} if baseline else {})
+        return Version(
+            number=number,
+            parent=run.parent.number if run.parent else None,
+            baseline=baseline,
+            structures=learner.network.structures,
+            lesson=run.material.lesson,
+            training=_training(run, stage),
+            checksums=writer.add_tensors(number, {"weights": pack(learner.tensors()), "profile": pack(self.profile)}),
+            frames=replay + witnesses,
+            worst=store_worst_cases(writer, witnesses, scores, networks) if run.settings.report.images else [],
+            scores=scores,
+            verdict=judge(scores, baseline, run.settings.verdict),
+        )
+
+    def _stored_witnesses(self, site: str) -> list[StoredFrame]:
+        current = self.writer.version().kept("witness") if self.jury.baseline else []
+        return list({frame.file: frame for frame in self.inherited + current if frame.site == site}.values())
+
+    def _witness_trial(self, site: str) -> Trial:
+        stored = self._stored_witnesses(site)
+        return self.jury.trial(site, "witnesses", lambda: (load_sample(self.writer, frame) for frame in stored))
+
+    def _validation(self) -> Iterator[Sample]:
+        """The site's validation frames at their own size, and its witnesses from before that it no longer has."""
+        site, digests = self.run.material.site, {sample.frame.digest for sample in self.val}
+        earlier = [frame for frame in self._stored_witnesses(site.name) if frame.digest not in digests]
+        return chain(site.read(s.frame for s in self.val), (load_sample(self.writer, frame) for frame in earlier))
+
+    def _size(self, network: Network) -> int:
+        train = self.run.material.train
+        weights = sum(tensor.nbytes for tensor in network.state_dict().values())
+        frames = train[: self.run.settings.memory.frames] + self.witnesses
+        return _WEIGHT_COPIES * weights + sum(2 * sample.image.nbytes + 4096 for sample in frames) + _REPORT_BYTES
+
+
+def _training(run: Run, stage: Stage) -> Training:
+    return Training(
+        command=run.command,
+        key=run.key,
+        date=datetime.now(UTC).isoformat(timespec="seconds"),
+        settings=run.settings.model_dump(mode="json"),
+        seed=run.settings.seed,
+        libraries={"python": platform.python_version()} | {name: installed(name) for name in _LIBRARIES},
+        steps=stage.steps,
+        seconds=stage.seconds,
+        curve=stage.curve,
+    )

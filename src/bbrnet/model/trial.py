@@ -1,0 +1,57 @@
+"""Scoring several versions on the same frames of a site."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from bbrnet.data.frames import Sample
+from bbrnet.model.loaded import load_network
+from bbrnet.networks.base import Network
+from bbrnet.store.folder import Folder
+from bbrnet.store.records import Patients, SiteScores, Source
+from bbrnet.training.scoring import score
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A site's frames, which may be too many to hold, with the earlier versions' scores on them."""
+
+    source: Source
+    frames: Callable[[], Iterable[Sample]]
+    before: Patients
+    first: dict[str, Patients]
+    """For each structure, the scores of the version that first learnt it at this site."""
+
+    def scores(self, network: Network) -> SiteScores:
+        """Score the network on trial. What it is the first to learn is held against itself."""
+        after = score(network, self.frames())
+        first = {patient: {s: dice for s, dice in row.items() if s not in self.first} for patient, row in after.items()}
+        for name, patients in self.first.items():
+            for patient, row in patients.items():
+                first[patient] |= {name: row[name]} if name in row else {}
+        return SiteScores(source=self.source, before=self.before, after=after, first=first)
+
+
+class Jury:
+    """The earlier versions that a new one, which learns `site`, is compared with."""
+
+    def __init__(self, folder: Folder, parent: int | None, baseline: int | None, site: str) -> None:
+        self.folder, self.baseline = folder, baseline
+        # After --from, the current version may know sites that the parent does not. They must not be lost unseen.
+        others = [version for version in folder.lineage(baseline) if version.lesson.site != site]
+        self.lessons = [(version.number, version.lesson) for version in folder.lineage(parent) + others]
+        self._networks: dict[int, Network] = {}
+
+    def sites(self) -> Sequence[str]:
+        return list(dict.fromkeys(lesson.site for _, lesson in self.lessons))
+
+    def network(self, number: int) -> Network:
+        if number not in self._networks:
+            self._networks[number] = load_network(self.folder, number)
+        return self._networks[number]
+
+    def trial(self, site: str, source: Source, frames: Callable[[], Iterable[Sample]]) -> Trial:
+        """Score the earlier versions afresh, so that every pair comes from the same frames and the same machine."""
+        teachers = {s: n for n, lesson in reversed(self.lessons) if lesson.site == site for s in lesson.structures}
+        scores = {n: score(self.network(n), frames()) for n in {self.baseline, *teachers.values()} if n is not None}
+        before = scores[self.baseline] if self.baseline else {}
+        return Trial(source, frames, before, {name: scores[number] for name, number in teachers.items()})

@@ -1,0 +1,114 @@
+"""Is a version safe to use? A test of non-inferiority, paired by patient.
+
+A pass needs every upper bound to be within its margin. That makes it an intersection-union test, so the chance of
+passing a real loss is at most 5% however many sites and structures there are, with no correction.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Literal
+
+from pydantic import Field
+
+from bbrnet.config import Config
+from bbrnet.store.records import Finding, Outcome, Patients, SiteScores, Verdict, Version
+
+CONFIDENCE = 0.95
+FEWEST_PATIENTS = 5
+
+Against = Literal["before", "first"]
+
+
+class VerdictSettings(Config):
+    site_margin: float = Field(default=0.02, ge=0, le=1)
+    """The most Dice that a site may lose."""
+    structure_margin: float = Field(default=0.05, ge=0, le=1)
+    """The most Dice that one structure of a site may lose."""
+
+
+def judge(scores: Mapping[str, SiteScores], baseline: int | None, settings: VerdictSettings) -> Verdict:
+    """Hold each site against the baseline version, and against its score when first learnt."""
+    if baseline is None:
+        return Verdict(outcome="pass", reasons=[], findings=[])
+    findings = []
+    for site, rows in scores.items():
+        findings += _compare(site, "before", losses(rows.before, rows.after), settings)
+        if rows.first not in (rows.before, rows.after):
+            findings += _compare(site, "first", losses(rows.first, rows.after), settings)
+    outcomes = {finding.outcome for finding in findings}
+    outcome: Outcome = "fail" if "fail" in outcomes else "inconclusive" if "inconclusive" in outcomes else "pass"
+    return Verdict(outcome=outcome, reasons=_reasons(findings, outcome, baseline), findings=findings)
+
+
+def rejudge(version: Version) -> Version:
+    """A version whose scores have changed, judged again by its own margins."""
+    settings = VerdictSettings.model_validate(version.training.settings["verdict"])
+    return version.model_copy(update={"verdict": judge(version.scores, version.baseline, settings)})
+
+
+def losses(before: Patients, after: Patients) -> Patients:
+    """Each patient's loss of Dice by structure. Rightly finding no structure counts as 1, against inventing it."""
+    return {
+        patient: {name: old.get(name, 1.0) - after[patient].get(name, 1.0) for name in old | after[patient]}
+        for patient, old in before.items()
+        if old or after[patient]
+    }
+
+
+def bounds(values: Sequence[float]) -> tuple[float, float]:
+    """The one-sided lower and upper t bounds of a mean."""
+    from scipy.special import stdtrit
+
+    reach = float(stdtrit(len(values) - 1, CONFIDENCE)) * stdev(values) / math.sqrt(len(values))
+    return fmean(values) - reach, fmean(values) + reach
+
+
+def _compare(site: str, against: Against, lost: Patients, settings: VerdictSettings) -> list[Finding]:
+    rows = lost.values()
+    findings = [_finding(site, None, against, [fmean(row.values()) for row in rows], settings.site_margin)]
+    for name in sorted({name for row in rows for name in row}):
+        values = [row[name] for row in rows if name in row]
+        findings.append(_finding(site, name, against, values, settings.structure_margin))
+    return findings
+
+
+def _finding(site: str, structure: str | None, against: Against, lost: list[float], margin: float) -> Finding:
+    lower = upper = None
+    outcome: Outcome = "inconclusive"
+    if len(lost) >= FEWEST_PATIENTS:
+        lower, upper = bounds(lost)
+        outcome = "pass" if upper <= margin else "fail" if lower > margin else "inconclusive"
+    return Finding(
+        site=site,
+        structure=structure,
+        against=against,
+        patients=len(lost),
+        loss=fmean(lost) if lost else None,
+        lower=lower,
+        upper=upper,
+        margin=margin,
+        outcome=outcome,
+    )
+
+
+def _reasons(findings: list[Finding], outcome: Outcome, baseline: int) -> list[str]:
+    small = {finding.site for finding in findings if finding.structure is None and finding.upper is None}
+    telling = [f for f in findings if f.outcome == outcome != "pass" and not (f.structure and f.site in small)]
+    return list(dict.fromkeys(_reason(finding, baseline) for finding in telling))
+
+
+def _reason(finding: Finding, baseline: int) -> str:
+    subject = f"{finding.structure} at {finding.site}" if finding.structure else finding.site
+    if not finding.patients:
+        return f"{subject} has no patient to be scored on. Run `bbrnet check` at that site."
+    if finding.upper is None:
+        return f"{subject} was scored on {finding.patients} of the {FEWEST_PATIENTS} patients that a verdict needs."
+    since = f"version {baseline}" if finding.against == "before" else "it was first learnt"
+    change = f"{subject} changed by {-(finding.loss or 0):+.3f} Dice since {since}"
+    if finding.outcome == "fail":
+        return f"{change}: a loss of at least {finding.lower:.3f}, where {finding.margin:g} is allowed."
+    return (
+        f"{change}, but {finding.patients} patients cannot rule out a loss of {finding.upper:.3f}, "
+        f"where {finding.margin:g} is allowed."
+    )

@@ -1,0 +1,110 @@
+"""Reading a model folder. Readers take no lock: they see the state that `model.json` held when they opened it."""
+
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import ValidationError
+
+from bbrnet.config import Config
+from bbrnet.errors import InputError
+from bbrnet.store import files
+from bbrnet.store.records import FORMAT, Index, TensorFile, Version
+
+INDEX = "model.json"
+
+Record = TypeVar("Record", bound=Config)
+
+
+class Folder:
+    """A model folder at one moment."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.index = _read_index(path / INDEX) if (path / INDEX).exists() else Index()
+        self._versions: dict[int, Version] = {}
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        """The folder of a model that has at least one version."""
+        folder = cls(path)
+        if folder.index.versions:
+            return folder
+        if (path / INDEX).exists():
+            raise InputError(f"{path} has no version yet. If its first run was stopped, run the same command again.")
+        cause = f"it has no {INDEX}" if path.is_dir() else "there is no such folder"
+        raise InputError(f"{path} is not a model: {cause}. Check --model, or make a model with `bbrnet train`.")
+
+    def version(self, number: int | None = None) -> Version:
+        """A version, by default the current one. Erased patients are left out, even if their erasure was cut short."""
+        number = self.index.current if number is None else number
+        if not 1 <= number <= self.index.versions:
+            raise InputError(f"{self.path} has no version {number}. Give one from 1 to {self.index.versions}.")
+        if number not in self._versions:
+            path = self.record_path(number)
+            self._versions[number] = _parse(Version, files.read_record(path), path)
+        return self._versions[number].without(self.index.erased)
+
+    def versions(self) -> list[Version]:
+        """Every version, oldest first."""
+        return [self.version(number) for number in range(1, self.index.versions + 1)]
+
+    def lineage(self, number: int | None) -> list[Version]:
+        """A version and those that it grew from, oldest first."""
+        if number is None:
+            return []
+        version = self.version(number)
+        return [*self.lineage(version.parent), version]
+
+    def sites(self, number: int | None) -> list[str]:
+        """The sites that a version has learnt, in order."""
+        return list(dict.fromkeys(version.lesson.site for version in self.lineage(number)))
+
+    def splits(self, site: str) -> dict[str, Literal["train", "val", "test"]]:
+        """The first split that each of a site's patients ever had in this model."""
+        lessons = [version.lesson for version in reversed(self.versions()) if version.lesson.site == site]
+        return {patient: split for lesson in lessons for patient, split in lesson.splits.items()}
+
+    def read_tensors(self, version: Version, name: TensorFile) -> bytes:
+        """One of a version's safetensors files."""
+        return files.read_checked(self.tensors_path(version.number, name), version.checksums[name])
+
+    def read_frame(self, checksum: str) -> bytes:
+        """One file of `frames/`."""
+        return files.read_checked(self.frame_path(checksum), checksum)
+
+    def verify(self, version: Version) -> None:
+        """Check every file that a version needs against its checksum."""
+        for name in version.checksums:
+            self.read_tensors(version, name)
+        for checksum in version.files():
+            self.read_frame(checksum)
+
+    def version_path(self, number: int) -> Path:
+        return self.path / "versions" / str(number)
+
+    def record_path(self, number: int) -> Path:
+        return self.version_path(number) / "version.json"
+
+    def report_path(self, number: int) -> Path:
+        return self.version_path(number) / "report.html"
+
+    def tensors_path(self, number: int, name: TensorFile) -> Path:
+        return self.version_path(number) / f"{name}.safetensors"
+
+    def frame_path(self, checksum: str) -> Path:
+        return self.path / "frames" / f"{checksum}.safetensors"
+
+
+def _read_index(path: Path) -> Index:
+    record = files.read_record(path)
+    if record.get("format") != FORMAT:
+        raise InputError(f"{path} has format {record.get('format')}, and this bbrnet reads {FORMAT}. Upgrade bbrnet.")
+    return _parse(Index, record, path)
+
+
+def _parse(kind: type[Record], record: dict[str, Any], path: Path) -> Record:
+    try:
+        return kind.model_validate(record)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise files.damaged(path, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from error
