@@ -161,7 +161,8 @@ def _print(result: Result) -> None:
     print_table(("site", "scored on", "patients", "Dice before", "Dice after", "forgetting"), rows)
     say()
     verdict = f" Verdict: {result.verdict}." if result.parent else ""
-    say(f"Version {result.version} learnt {result.site} in {result.steps} steps.{verdict}")
+    made = f"learnt {result.site} in {result.steps} steps" if result.steps else f"was adopted with {result.site}"
+    say(f"Version {result.version} {made}.{verdict}")
     for reason in result.reasons:
         say(f"  {reason}")
     say(f"The current version is {result.current}.")

@@ -41,7 +41,8 @@ class Draft:
         replayed = set(copies(material.val, {frame.digest for frame in parent.kept("replay")} if parent else ()))
         self.val = [sample for sample in material.val if sample.frame.scored and sample not in replayed]
         known = {frame.patient for frame in self.inherited if frame.site == name}
-        self.witnesses = list(material.site.read(choose_witnesses(self.val, known, run.settings.witness)))
+        self.witnesses = choose_witnesses(self.val, known, run.settings.witness)
+        writer.sweep()
         files.require_room(writer.path, self._size(network))
         if parent is None:
             writer.commit()  # Marks the folder as ours, so that a stopped run can come back to it.
@@ -60,8 +61,8 @@ class Draft:
         middle = time.monotonic()
         score(network, material.site.read(sample.frame for sample in few))
         small, full = (middle - start) / len(few), (time.monotonic() - middle) / len(few)
-        shown = 2 * min(len(self.inherited) + len(self.witnesses), 24)
-        return _CLOSING_SECONDS + small * len(material.train) + full * (len(self.val) + len(self.inherited) + shown)
+        kept = len(self.inherited) + len(self.witnesses)
+        return _CLOSING_SECONDS + small * len(material.train) + full * (len(self.val) + kept + min(2 * kept, 48))
 
     def commit(self, stage: Stage) -> Version:
         """Score, judge and store what was learnt. Only a pass becomes current."""
@@ -84,7 +85,8 @@ class Draft:
         number = writer.index.versions + 1
         scores = {site: trial.scores(learner.network) for site, trial in self.trials.items()}
         replay = [store_sample(writer, kept.sample, "replay", kept.priority) for kept in learner.memory]
-        witnesses = self.inherited + [store_sample(writer, sample, "witness") for sample in self.witnesses]
+        fresh = run.material.site.read(self.witnesses)
+        witnesses = self.inherited + [store_sample(writer, sample, "witness") for sample in fresh]
         networks = {"after": learner.network} | ({"before": self.jury.network(baseline)} if baseline else {})
         return Version(
             number=number,
@@ -117,8 +119,8 @@ class Draft:
     def _size(self, network: Network) -> int:
         train = self.run.material.train
         weights = sum(tensor.nbytes for tensor in network.state_dict().values())
-        frames = train[: self.run.settings.memory.frames] + self.witnesses
-        return _WEIGHT_COPIES * weights + sum(2 * sample.image.nbytes + 4096 for sample in frames) + _REPORT_BYTES
+        shapes = [s.image.shape for s in train[: self.run.settings.memory.frames]] + [f.shape for f in self.witnesses]
+        return _WEIGHT_COPIES * weights + sum(2 * rows * columns + 4096 for rows, columns in shapes) + _REPORT_BYTES
 
 
 def _training(run: Run, stage: Stage) -> Training:

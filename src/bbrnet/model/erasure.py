@@ -11,7 +11,7 @@ from bbrnet.errors import InputError
 from bbrnet.model.verdict import rejudge
 from bbrnet.report.version_page import version_page
 from bbrnet.store.folder import Folder
-from bbrnet.store.records import Erasure
+from bbrnet.store.records import Erasure, Outcome
 from bbrnet.store.writer import Writer, lock
 
 
@@ -23,25 +23,24 @@ class Erased:
     """How many of the patient's frames the folder held."""
     trained: list[int]
     """The versions whose weights were trained on the patient. They are not unlearnt."""
-    verdicts: dict[int, str]
+    verdicts: dict[int, Outcome]
     """The verdicts that changed without the patient."""
 
 
 @contextmanager
 def changing(path: Path) -> Iterator[Writer]:
-    """Lock a folder, and first finish whatever a stopped command left undone."""
+    """Lock a folder, and first complete any erasure that was cut short."""
     with lock(path) as writer:
         if writer.index.erasing:
             _complete(writer)
-        else:
-            writer.sweep()
         yield writer
 
 
 def forget(path: Path, site: str, patient: str) -> Erased:
     """Remove a patient's images, masks and scores from every version, and keep the patient out of later updates."""
-    _require_known(Folder.open(path), site, patient)
     with changing(path) as writer:
+        writer.sweep()  # A run that was stopped may have left frames of patients whom no version knows.
+        _require_known(writer, site, patient)
         versions = writer.versions()
         digests = {f.digest for version in versions for f in version.frames if (f.site, f.patient) == (site, patient)}
         if not any((erasure.site, erasure.patient) == (site, patient) for erasure in writer.index.erased):
@@ -52,7 +51,7 @@ def forget(path: Path, site: str, patient: str) -> Erased:
             _complete(writer)
         outcomes = {old.number: (old.verdict.outcome, writer.version(old.number).verdict.outcome) for old in versions}
         changed = {number: new for number, (old, new) in outcomes.items() if old != new}
-        return Erased(site, patient, len(digests), _trained_on(writer, site, patient), dict(changed))
+        return Erased(site, patient, len(digests), _trained_on(writer, site, patient), changed)
 
 
 def _complete(writer: Writer) -> None:

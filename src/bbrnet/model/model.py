@@ -11,6 +11,7 @@ from bbrnet.store.folder import Folder
 from bbrnet.store.records import StoredFrame
 
 if TYPE_CHECKING:
+    from bbrnet.data.census import Inspection
     from collections.abc import Iterable, Mapping, Sequence
 
     from numpy.typing import ArrayLike
@@ -135,6 +136,19 @@ class Model:
 
         return export(self.load(version), path)
 
+    def inspect(
+        self,
+        site: Site | str | Path,
+        *,
+        version: int | None = None,
+        sheet: str | Path | None = None,
+        doubtful: str | Path | None = None,
+    ) -> Inspection:
+        """Check a site and rate each case's masks. `sheet` and `doubtful` name pictures to write."""
+        from bbrnet.model.inspection import inspect_with_model
+
+        return inspect_with_model(self.load(version), _site(site), sheet=sheet, doubtful=doubtful)
+
     @property
     def current(self) -> int:
         """The number of the version in use."""
@@ -168,7 +182,7 @@ class Model:
         """Erase a patient's images, masks and scores from every version. The weights are not unlearnt."""
         from bbrnet.model.erasure import forget
 
-        return forget(self.folder, site, patient)
+        return forget(self._read().path, site, patient)
 
     def report(self, version: int | None = None, *, images: bool = True) -> str:
         """A version's report, as one self-contained HTML page."""

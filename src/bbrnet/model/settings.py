@@ -12,7 +12,7 @@ from bbrnet.model.verdict import VerdictSettings
 from bbrnet.model.witnesses import WitnessSettings
 from bbrnet.store.folder import Folder
 from bbrnet.store.records import Version
-from bbrnet.training.presets import explain
+from bbrnet.training.presets import explain, resolve
 from bbrnet.training.settings import Settings
 
 
@@ -37,6 +37,16 @@ class Choices(TypedDict, total=False):
     minutes: float | None
     config: Path | None
     overrides: Sequence[str] | Mapping[str, Any]
+
+
+def inherit(parent: ModelSettings, choices: Choices) -> ModelSettings:
+    """The settings of an update. Asking for a length overrules the parent's `minutes`, so a timed run can be repeated."""
+    untimed = parent.model_copy(update={"schedule": parent.schedule.model_copy(update={"minutes": None})})
+    settings = resolve(ModelSettings, untimed, **choices)
+    old, new = parent.schedule, settings.schedule
+    if (new.update_steps, new.epochs) != (old.update_steps, old.epochs):
+        return settings
+    return resolve(ModelSettings, parent, **choices)
 
 
 def stored_settings(folder: Folder, version: Version) -> ModelSettings:

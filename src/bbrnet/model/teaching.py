@@ -11,7 +11,7 @@ from bbrnet.model.loaded import load_learner, load_network
 from bbrnet.model.plugins import load_plugins
 from bbrnet.model.ranks import on_writer, shared
 from bbrnet.model.run import Run, gather, run_key
-from bbrnet.model.settings import Choices, ModelSettings, stored_settings
+from bbrnet.model.settings import Choices, ModelSettings, inherit, stored_settings
 from bbrnet.model.witnesses import copies
 from bbrnet.networks.base import Network
 from bbrnet.networks.table import build_network
@@ -62,7 +62,7 @@ def update(
         material = cache(lambda: gather(folder, site, network.shape))
 
         def settings_after(version: Version) -> ModelSettings:
-            return resolve(ModelSettings, stored_settings(folder, version), **choices)
+            return inherit(stored_settings(folder, version), choices)
 
         def key_after(version: Version) -> str:
             return run_key(folder, version.number, material(), settings_after(version), extend)

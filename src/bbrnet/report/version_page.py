@@ -27,7 +27,6 @@ def version_page(folder: Folder, version: Version, images: bool = True) -> str:
     lineage = [*folder.lineage(version.parent), version]
     changes = {site: _changes(scores) for site, scores in version.scores.items()}
     margin = version.training.settings["verdict"]["site_margin"]
-    spread = [row["change"] for rows in changes.values() for row in rows if row["change"] is not None]
     curves = [curve("Training loss", version.training.curve, "loss")]
     curves.append(curve("Validation Dice", version.training.curve, "val_dice"))
     return _template().render(
@@ -36,7 +35,10 @@ def version_page(folder: Folder, version: Version, images: bool = True) -> str:
         lineage=[(step, summarise(step)) for step in lineage],
         changes=changes,
         margin=margin,
-        change_axis=Axis.over([-margin, margin, *spread], 20, 880),
+        axes={
+            site: Axis.over([-margin, margin, *(row["change"] or 0 for row in rows)], 20, 880)
+            for site, rows in changes.items()
+        },
         curves=list(filter(None, curves)),
         memory=_memory(version),
         cases=[_case(folder, case, version.structures) for case in version.worst] if images else [],

@@ -59,9 +59,10 @@ class Folder:
         """The sites that a version has learnt, in order."""
         return list(dict.fromkeys(version.lesson.site for version in self.lineage(number)))
 
-    def splits(self, site: str) -> dict[str, Literal["train", "val", "test"]]:
-        """The first split that each of a site's patients ever had in this model."""
-        lessons = [version.lesson for version in reversed(self.versions()) if version.lesson.site == site]
+    def splits(self, site: str, number: int | None = None) -> dict[str, Literal["train", "val", "test"]]:
+        """The first split that each of a site's patients had: in the whole model, or on the way to one version."""
+        versions = self.versions() if number is None else self.lineage(number)
+        lessons = [version.lesson for version in reversed(versions) if version.lesson.site == site]
         return {patient: split for lesson in lessons for patient, split in lesson.splits.items()}
 
     def read_tensors(self, version: Version, name: TensorFile) -> bytes:
