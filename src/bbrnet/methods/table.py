@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bbrnet.errors import InputError
-from bbrnet.methods import parts
+from bbrnet.methods import baselines, parts
 from bbrnet.methods.lesson import Lesson
 from bbrnet.methods.losses import Loss, total_loss
 from bbrnet.methods.memory import Kept
+from bbrnet.methods.reliability import by_trust, keep_reliable
+from bbrnet.methods.teacher import follow_teacher
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ METHODS: dict[str, Method] = {
     "class-replay": Method(keep=parts.keep_by_class),
     "boundary-replay": Method(keep=parts.keep_by_boundary),
     "bbr": Method(sampler=parts.weighted, keep=parts.keep_by_both),
+    "ewc": Method(penalty=baselines.elastic_penalty, consolidate=baselines.fisher_information),
+    "lwf": Method(penalty=baselines.distil_new_frames),
+    "der++": Method(keep=parts.keep_random, penalty=baselines.match_replayed_logits),
+    "reliable-bbr": Method(resampler=by_trust, keep=keep_reliable, penalty=follow_teacher),
 }
 
 

@@ -38,6 +38,10 @@ class Network(nn.Module):
         """Add an output for each of these structures that is new, keeping the existing ones."""
         raise NotImplementedError
 
+    def infer(self, grey: Tensor) -> Output:
+        """The output for frames of any size."""
+        return self(self.resize_input(grey))
+
     def resize_input(self, grey: Tensor) -> Tensor:
         return functional.interpolate(grey, self.shape, mode="bilinear", antialias=True)
 

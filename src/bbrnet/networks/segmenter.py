@@ -34,7 +34,7 @@ class Segmenter:
     def run(self, images: np.ndarray) -> Output:
         """The network's output for (N, H, W) grey values."""
         grey = torch.from_numpy(images.astype(np.float32))[:, None].to(self.device)
-        return self.network(grey if grey.shape[2:] == self.network.shape else self.network.resize_input(grey))
+        return self.network.infer(grey)
 
     @torch.inference_mode()
     def label_output(self, output: Output, shape: Shape) -> Pixels:

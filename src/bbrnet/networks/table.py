@@ -15,7 +15,7 @@ class NetworkSettings(Config):
     kind: str = "lean"
     size: int = Field(160, ge=16, le=2048)
     """Frames are resized to a square of this side."""
-    widths: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field((32, 64, 96, 128), min_length=2, max_length=8)
+    widths: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field((32, 48, 64, 96), min_length=2, max_length=8)
     depth: int = Field(1, ge=0, le=8)
     """Residual convolutions at each level of the lean encoder."""
     fold: int = Field(4, ge=1, le=16)
@@ -27,9 +27,12 @@ class NetworkSettings(Config):
 
     @model_validator(mode="after")
     def _size_fits_the_levels(self) -> Self:
-        stride = {"lean": self.fold, "paper": 1}.get(self.kind, 0) * 2 ** (len(self.widths) - 1)
-        if stride and (self.size % stride or self.size == stride):
-            raise ValueError(f"size must be a multiple of {stride}, and at least {2 * stride}, for these widths")
+        halvings = 2 ** (len(self.widths) - 1)
+        step, deepest = {"lean": (self.fold, self.fold * halvings), "paper": (halvings, halvings)}.get(
+            self.kind, (1, 1)
+        )
+        if self.size % step or self.size <= deepest:
+            raise ValueError(f"size must be a multiple of {step}, and over {deepest}, for these widths")
         return self
 
 

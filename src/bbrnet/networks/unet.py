@@ -86,5 +86,6 @@ class LeanUNet(DualHead):
         skips = [x := block(x) for block in self.down]
         deepest = skips.pop()
         for up, merge in zip(self.up, self.merge, strict=True):
-            x = merge(skips.pop() + functional.interpolate(up(x), scale_factor=2))
+            skip = skips.pop()
+            x = merge(skip + functional.interpolate(up(x), skip.shape[2:]))
         return self.heads(x, deepest)

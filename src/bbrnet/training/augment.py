@@ -22,7 +22,7 @@ class AugmentSettings(Config):
     """A share of the image's side."""
     gamma: float = Field(2.0, ge=1, le=8)
     gain: float = Field(1.5, ge=1, le=8)
-    mirror: float = Field(0.5, ge=0, le=1)
+    mirror: float = Field(0.25, ge=0, le=1)
     """The share of frames that are mirrored left to right."""
     speckle: float = Field(0.25, ge=0, le=1)
     """The share of frames that get speckle."""

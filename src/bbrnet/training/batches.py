@@ -35,7 +35,7 @@ class Batches:
 
     def reweigh(self, weights: np.ndarray) -> None:
         """Set how often each of the new site's frames is drawn."""
-        self.weights, self._epoch = np.asarray(weights, float), -1
+        self.weights, self._epoch = np.asarray(weights, float) / (np.max(weights) or 1), -1
 
     def __getitem__(self, step: int) -> Batch:
         """This process's share of a step."""

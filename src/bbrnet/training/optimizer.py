@@ -15,19 +15,24 @@ from bbrnet.config import Config
 
 class OptimizerSettings(Config):
     kind: Literal["muon", "adam", "adamw"] = "muon"
-    learning_rate: float = Field(6e-3, gt=0, le=1)
+    learning_rate: float = Field(1e-2, gt=0, le=1)
     weight_decay: float = Field(0.1, ge=0)
     """An L2 term for `adam`; decoupled for the others."""
     momentum: float = Field(0.9, ge=0, lt=1)
+    iterations: int = Field(5, ge=1, le=10)
+    """Of Muon's orthogonalisation."""
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
+def orthogonalise(matrix: Tensor, iterations: int) -> Tensor:
     """Push singular values towards 1 with the Newton-Schulz iteration of Muon (Jordan et al., 2024)."""
     if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
+        return orthogonalise(matrix.T, iterations).T
+    gram = matrix @ matrix.T
+    # The Gram matrix's norm bounds the largest singular value tightly, which saves an iteration.
+    bound = gram.norm() + 1e-30
+    matrix, gram = matrix * bound.rsqrt(), gram / bound
+    for iteration in range(iterations):
+        gram = matrix @ matrix.T if iteration else gram
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
     return matrix
 
@@ -56,7 +61,7 @@ class Optimizer:
     def _muon(self, weight: Tensor, gradient: Tensor, mean: Tensor, rate: float) -> None:
         mean.lerp_(gradient, 1 - self.settings.momentum)
         direction = gradient.lerp_(mean, self.settings.momentum).to(self.dtype).permute(0, 2, 3, 1)
-        matrix = orthogonalise(direction.flatten(1))
+        matrix = orthogonalise(direction.flatten(1), self.settings.iterations)
         # This scale gives a step the typical size of Adam's, so that the two share a learning rate.
         size = 0.2 * max(matrix.shape) ** 0.5
         weight.mul_(1 - rate * self.settings.weight_decay)

@@ -11,11 +11,11 @@ HOLD = 0.3
 
 
 class ScheduleSettings(Config):
-    batch: int = Field(8, ge=1, le=4096)
+    batch: int = Field(16, ge=1, le=4096)
     """The new site's frames in each step, over all processes."""
-    steps: int = Field(1500, ge=1)
+    steps: int = Field(900, ge=1)
     """For the first site."""
-    update_steps: int = Field(750, ge=1)
+    update_steps: int = Field(400, ge=1)
     """For each later site."""
     epochs: int = Field(0, ge=0)
     """If not 0, train for this many epochs instead, and keep the one with the best validation Dice."""

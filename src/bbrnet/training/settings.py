@@ -16,7 +16,7 @@ class Settings(Config):
     """The defaults are the `fast` preset."""
 
     preset: str = "fast"
-    method: str = "bbr"
+    method: str = "reliable-bbr"
     seed: int = Field(42, ge=0, lt=2**32)
     precision: Literal["auto", "float32"] = "auto"
     """`auto` trains in bfloat16 where the hardware has it."""

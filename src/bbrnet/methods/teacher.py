@@ -1,0 +1,41 @@
+"""The previous version of the network, as a teacher."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+from torch.nn import functional
+
+from bbrnet.methods.lesson import Batch, Lesson
+from bbrnet.methods.losses import Loss
+from bbrnet.networks.base import Output
+from bbrnet.networks.segmenter import Segmenter
+
+
+def teacher_of(lesson: Lesson) -> Callable[[Tensor], Tensor]:
+    """The previous network's logits for a batch of images."""
+    assert lesson.previous is not None
+    network = Segmenter(lesson.previous).network
+    return lambda images: network(images).logits.float().contiguous()
+
+
+def divergence(logits: Tensor, target: Tensor) -> Tensor:
+    """Each pixel's Kullback-Leibler divergence from the target's distribution."""
+    wanted = target.log_softmax(1)
+    return (wanted.exp() * (wanted - logits.contiguous().log_softmax(1))).sum(1)
+
+
+def follow_teacher(lesson: Lesson) -> Loss:
+    """Follow the previous network wherever no mask speaks for an earlier site."""
+    teacher = teacher_of(lesson)
+
+    def penalty(output: Output, batch: Batch) -> Tensor:
+        target = teacher(batch.images)
+        known = target.shape[1]
+        logits = output.logits[:, :known].float()
+        # Within a frame's background, how the probability divides between background and undrawn structures.
+        hidden = 1e4 * functional.pad(batch.drawn[:, 1:known], (1, 0))[:, :, None, None]
+        undrawn = divergence(logits - hidden, target - hidden) * (batch.masks == 0)
+        earlier = slice(batch.new if lesson.replayed else 0, None)
+        return lesson.loss.teacher * (undrawn.mean() + divergence(logits[earlier], target[earlier]).mean())
+
+    return penalty
