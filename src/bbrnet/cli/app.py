@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bbrnet.cli import evaluate, export, learn, memory, predict, versions
+from bbrnet.cli import evaluate, export, inspect, learn, memory, predict, versions
 from bbrnet.cli.output import plain
 from bbrnet.errors import InputError
 from bbrnet.model.plugins import load_plugins
@@ -57,6 +57,7 @@ def register(command: Callable[..., None]) -> None:
 
 
 app.callback()(guarded(bbrnet))
+register(inspect.inspect)
 register(learn.train)
 register(learn.update)
 register(learn.adopt)

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -29,9 +29,13 @@ _FORMAT = 1
 """Raise this when a change to the readers changes any pixel."""
 _LENGTH_BYTES = 8
 
+_Results = dict[str, Record | list[Problem]]
+_Index = dict[str, Record | None]
+"""By each case's key. None for a case that could not be read."""
+
 
 class Cached(NamedTuple):
-    results: Sequence[Record | Problem]
+    results: Sequence[Record | list[Problem]]
     frames: Pixels
     """(slot, image or mask, rows, columns)"""
 
@@ -48,28 +52,37 @@ def kept(folder: Path, site: Path, sources: Sequence[Source], legend: Legend, sh
     """Decode only the cases that `folder` does not hold yet, or whose files have changed."""
     from filelock import FileLock
 
-    path = folder / f"{_hash(_FORMAT, site, legend, shape, [s.skip_ends for s in sources if s.skip_ends][:1])}.frames"
+    path = folder / f"{_hash(_FORMAT, site, legend, shape)}.frames"
     keys = [_hash(source, *map(_stamp, _files(source))) for source in sources]
+    wanted = dict(zip(keys, sources, strict=True))
     with _writing(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
-            records, frames = _load(path, shape)
-            if records.keys() == set(keys):
-                return Cached([records[key] for key in keys], frames)
-            return _rewrite(path, dict(zip(keys, sources, strict=True)), keys, legend, records, frames)
+            index, frames = _load(path, shape)
+            results: _Results = {key: record for key, record in index.items() if record}
+            if index.keys() != wanted.keys() or not _still_fail(wanted, results, legend):
+                results, frames = _rewrite(path, wanted, legend, index, frames)
+    return Cached([results[key] for key in keys], frames)
+
+
+def _still_fail(wanted: dict[str, Source], results: _Results, legend: Legend) -> bool:
+    """Try again the cases that failed before, and add their problems to `results`."""
+    failed = [key for key in wanted if key not in results]
+    results.update(zip(failed, survey([wanted[key] for key in failed], legend), strict=True))
+    return all(isinstance(results[key], list) for key in failed)
 
 
 def _rewrite(
-    path: Path, sources: dict[str, Source], keys: list[str], legend: Legend, old: dict[str, Record], frames: Pixels
-) -> Cached:
+    path: Path, wanted: dict[str, Source], legend: Legend, old: _Index, frames: Pixels
+) -> tuple[_Results, Pixels]:
     shape, partial = frames.shape[2:], path.with_suffix(".partial")
     try:
         with open(partial, "w+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             writer = _Writer(file, shape)
-            results: dict[str, Record | Problem] = {key: writer.copy(old[key], frames) for key in sources if key in old}
-            new = [key for key in sources if key not in old]
-            results.update(zip(new, survey([sources[key] for key in new], legend, writer.add), strict=True))
-            index = json.dumps({key: record for key, record in results.items() if isinstance(record, Record)}).encode()
+            results: _Results = {key: writer.copy(record, frames) for key in wanted if (record := old.get(key))}
+            new = [key for key in wanted if key not in results]
+            results.update(zip(new, survey([wanted[key] for key in new], legend, writer.add), strict=True))
+            index = json.dumps({key: r if isinstance(r, Record) else None for key, r in results.items()}).encode()
             file.write(index + len(index).to_bytes(_LENGTH_BYTES, "little"))
             file.flush()
             os.fsync(file.fileno())
@@ -77,25 +90,24 @@ def _rewrite(
     finally:
         partial.unlink(missing_ok=True)
     with path.open("rb") as stored:
-        return Cached([results[key] for key in keys], _map(stored, writer.count, shape))
+        return results, _map(stored, writer.count, shape)
 
 
-def _load(path: Path, shape: Shape) -> tuple[dict[str, Record], Pixels]:
+def _load(path: Path, shape: Shape) -> tuple[_Index, Pixels]:
     """A missing or damaged file counts as empty."""
-    try:
-        with path.open("rb") as file:
-            end = file.seek(-_LENGTH_BYTES, os.SEEK_END)
-            start = file.seek(end - int.from_bytes(file.read(), "little"))
-            records = {
-                key: Record(tuple(size), spacing and tuple(spacing), pixels, [Entry(*entry) for entry in entries])
-                for key, (size, spacing, pixels, entries) in json.loads(file.read(end - start)).items()
-            }
-            count, rest = divmod(start, 2 * shape[0] * shape[1])
-            if not rest and all(entry.slot < count for record in records.values() for entry in record.entries):
-                return records, _map(file, count, shape)
-    except (OSError, ValueError, OverflowError):
-        pass
+    with suppress(OSError, ValueError, TypeError, AttributeError, OverflowError), path.open("rb") as file:
+        end = file.seek(-_LENGTH_BYTES, os.SEEK_END)
+        start = file.seek(end - int.from_bytes(file.read(), "little"))
+        index = {key: row and _record(*row) for key, row in json.loads(file.read(end - start)).items()}
+        count, rest = divmod(start, 2 * shape[0] * shape[1])
+        if not rest and all(entry.slot < count for record in index.values() if record for entry in record.entries):
+            return index, _map(file, count, shape)
     return {}, np.empty((0, 2, *shape), np.uint8)
+
+
+def _record(shape: list[int], spacing: list[float] | None, pixels: list[int], entries: list[list[Any]]) -> Record:
+    millimetres = (spacing[0], spacing[1]) if spacing else None
+    return Record((shape[0], shape[1]), millimetres, pixels, [Entry(*entry) for entry in entries])
 
 
 class _Writer:

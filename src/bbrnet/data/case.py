@@ -10,7 +10,7 @@ from bbrnet.data.legend import Legend
 from bbrnet.data.problems import Problem
 
 Stack = Literal["clips", "volumes"]
-Outline = tuple[tuple[float, float], ...]
+Outline = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,8 @@ class Source:
     """Whether the image has one more axis, of channels."""
     skip_ends: bool = False
     scored: Literal["all", "ends", "none"] = "all"
+    known_faults: bool = False
+    """Whether the data set is published with some damaged masks. Such a case is left out rather than refused."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +54,14 @@ class Found:
     cases: list[Case] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    segments: dict[Path, dict[int, str]] = field(default_factory=dict)
+    """The names of each DICOM Segmentation's segments."""
 
     def complain(self, file: Path, message: str) -> None:
         self.problems.append(Problem(str(file), message))
+
+    def leave_out(self, file: Path, message: str) -> None:
+        self.problems.append(Problem(str(file), message, fatal=False))
 
 
 def some(names: list[str], most: int = 5) -> str:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
 from bbrnet.data.case import Case, Found
@@ -31,7 +32,8 @@ def apply_case_table(path: Path, found: Found) -> None:
     rows = list(read_table(path, ["case"], _ALIASES))
     columns = rows[0][1].keys() if rows else {"patient"}
     _check_columns(path, set(columns))
-    lookup, listed = _case_finder(found.cases), {}
+    lookup = _case_finder(found.cases)
+    listed: dict[str, Case] = {}
     unlisted = {case.name: case for case in found.cases}
     for line, row in rows:
         with collect(found.problems):
@@ -43,7 +45,7 @@ def apply_case_table(path: Path, found: Found) -> None:
                     )
                 continue
             unlisted.pop(case.name, None)
-            described = _describe(case, row, lambda message, line=line: FileError(path, f"line {line}: {message}"))
+            described = _describe(case, row, partial(_line_error, path, line))
             if listed.setdefault(case.name, described) != described:
                 raise FileError(path, _twice(line, listed[case.name], described))
     if {"patient", "split"} & set(columns):
@@ -53,6 +55,10 @@ def apply_case_table(path: Path, found: Found) -> None:
             )
     found.cases = [listed.get(case.name, case) for case in found.cases]
     _check_spellings(path, found)
+
+
+def _line_error(path: Path, line: int, message: str) -> FileError:
+    return FileError(path, f"line {line}: {message}")
 
 
 def _check_columns(path: Path, columns: set[str]) -> None:

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from bbrnet.data.case import Case, some
+from bbrnet.data.case import some
+from bbrnet.data.copies import find_copies
 from bbrnet.data.frames import Frame, Shape, Split
 from bbrnet.data.legend import show_value
 from bbrnet.data.problems import Problem
-from bbrnet.data.splits import given_splits
 from bbrnet.data.survey import Record
 
 if TYPE_CHECKING:
@@ -19,18 +19,23 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Inspection:
     site: str
-    layout: str
-    patients: int
-    cases: int
-    frames: list[Frame]
-    labels: Mapping[str, list[str]]
+    layout: str = ""
+    patients: int = 0
+    cases: int = 0
+    frames: list[Frame] = field(default_factory=list, repr=False)
+    labels: Mapping[str, list[str]] = field(default_factory=dict)
     """Each structure's mask values."""
-    pixels: Mapping[str, int]
+    pixels: Mapping[str, int] = field(default_factory=dict)
     """Each structure's mask pixels, at the files' own size."""
-    notes: list[str]
-    problems: list[Problem]
-    reliability: Mapping[str, float] | None = field(default=None)
+    notes: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    reliability: Mapping[str, float] | None = None
     """With a model: how well each case's masks agree with it, from 0 to 1."""
+
+    @property
+    def failed(self) -> list[Problem]:
+        """The problems that stop training."""
+        return [problem for problem in self.problems if problem.fatal]
 
     @property
     def splits(self) -> dict[str, dict[str, int]]:
@@ -65,17 +70,18 @@ class Inspection:
             "sizes": [{"width": x, "height": y, "frames": n} for (y, x), n in self.sizes.most_common()],
             "spacing": [{"x_mm": s[1], "y_mm": s[0], "frames": n} for s, n in self.spacings.most_common() if s],
             "notes": self.notes,
-            "problems": [{"file": problem.file, "message": problem.message} for problem in self.problems],
+            "problems": [asdict(problem) for problem in self.problems],
         } | ({} if self.reliability is None else {"reliability": dict(self.reliability)})
 
 
 class Census:
     """The frames of a site's sound cases, each with its slot in the cache, and everything that is wrong."""
 
-    def __init__(self, site: "Site", results: Sequence[Record | Problem]) -> None:
+    def __init__(self, site: "Site", results: Sequence[Record | list[Problem]]) -> None:
         self.site = site
         self.records = [(case, r) for case, r in zip(site.cases, results, strict=True) if isinstance(r, Record)]
-        self.problems = [*site.problems, *(result for result in results if isinstance(result, Problem))]
+        self.problems = [*site.problems, *(problem for r in results if isinstance(r, list) for problem in r)]
+        self.problems = list(dict.fromkeys(self.problems))
         self.notes: list[str] = []
         self.frames = [
             (site.frame(case, record.shape, record.spacing, place, digest, scored), slot)
@@ -84,6 +90,10 @@ class Census:
         ]
         self._check_copies()
         self._check_drawing()
+
+    @property
+    def failed(self) -> bool:
+        return any(problem.fatal for problem in self.problems)
 
     def pixels(self, splits: Sequence[Split] = ("train", "val", "test")) -> dict[str, int]:
         rows = [record.pixels for case, record in self.records if self.site.splits[case.patient] in splits]
@@ -105,39 +115,20 @@ class Census:
         )
 
     def _check_copies(self) -> None:
-        """Refuse an image that is in two splits. Where our own hash split them, do not train on it instead."""
-        cases: dict[str, Case] = {case.name: case for case in self.site.cases}
-        given = given_splits(self.site.cases)
-        first: dict[str, Frame] = {}
-        clashes: dict[tuple[str, str], Problem] = {}
-        held_out = set()
-        for frame, _ in self.frames:
-            other = first.setdefault(frame.digest, frame)
-            if other.split == frame.split:
-                continue
-            if given.get(frame.patient, "train") == given.get(other.patient, "train"):
-                held_out.add(frame.digest)
-                continue
-            message = (
-                f"is in the {frame.split} split, and holds an image identical to one in "
-                f"{cases[other.case].source.image}, which is in {other.split}. Remove one, or put both in one split."
-            )
-            clashes[frame.case, other.case] = Problem(str(cases[frame.case].source.image), message)
-        self.problems += clashes.values()
-        if copies := {
-            frame: frame.case for frame, _ in self.frames if frame.digest in held_out and frame.split == "train"
-        }:
-            self.frames = [(frame, slot) for frame, slot in self.frames if frame not in copies]
-            names = some(sorted(set(copies.values())))
-            self.notes.append(f"Frames of {names} are copies of validation frames, and are not trained on.")
+        problems, left_out = find_copies(self.site, [frame for frame, _ in self.frames])
+        self.problems += problems
+        if left_out:
+            self.frames = [(frame, slot) for frame, slot in self.frames if frame not in left_out]
+            names = dict.fromkeys(f"{copy.case} (as {kept.case}, in {kept.split})" for copy, kept in left_out.items())
+            self.notes.append(f"Images that are identical to held-out ones are not learnt from: {some(list(names))}.")
 
     def _check_drawing(self) -> None:
         if empty := [case.name for case, record in self.records if not record.entries and not case.source.skip_ends]:
             self.notes.append(f"No frame is drawn in {some(empty)}, so they are left out.")
-        if self.problems:
+        if self.failed:
             return
         undrawn = [name for name, count in self.pixels().items() if not count]
-        if len(undrawn) == len(self.site.structures):
+        if not self.frames or len(undrawn) == len(self.site.structures):
             message = "has nothing drawn: every mask is empty. Check the masks' export and the labels' values."
             self.problems.append(Problem(str(self.site.path), message))
         elif undrawn:

@@ -1,6 +1,7 @@
 """One case's files to upright frames with numbered masks, at their own size."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,8 +14,9 @@ from bbrnet.data.case import Outline, Source
 from bbrnet.data.frames import Pixels, Shape
 from bbrnet.data.legend import Legend
 from bbrnet.data.masks import MaskError, Numbered, number_mask
-from bbrnet.data.problems import FileError
-from bbrnet.data.readers import Clip, open_image
+from bbrnet.data.problems import DamagedError, FileError, Problem, collect
+from bbrnet.data.readers import Clip, file_kind, open_image
+from bbrnet.data.smoothing import runs_of
 
 _OUTLINE_DETAIL = 7
 
@@ -40,9 +42,14 @@ class Drawing:
     def open(cls, source: Source, legend: Legend) -> "Drawing":
         clip = open_image(source.image)
         masks: dict[int, Numbered] = {}
-        for place, numbered in _layers(source, clip, legend):
-            if numbered.pixels[0] < numbered.mask.size:
-                masks[place] = _merge(masks[place], numbered) if place in masks else numbered
+        if source.first_channel:
+            clip.keep_first_channel()
+        try:
+            for place, numbered in _layers(source, clip, legend):
+                if numbered.runs.values.any():
+                    masks[place] = _merge(masks[place], numbered) if place in masks else numbered
+        except DamagedError as error:
+            raise FileError(error.problem.file, error.problem.message, not source.known_faults) from error
         return cls(source, clip, masks)
 
     def places(self) -> list[int]:
@@ -60,8 +67,10 @@ class Drawing:
         scored = {"all": wanted, "ends": {0, self.clip.count - 1}, "none": set()}[self.source.scored]
         for place, image in enumerate(self.clip.frames()):
             if place in wanted:
-                mask = self.masks[place].mask if place in self.masks else np.zeros(image.shape, np.uint8)
-                yield Slice(place, self._digest(image, place), place in scored, image, mask)
+                yield Slice(place, self._digest(image, place), place in scored, image, self.mask(place))
+
+    def mask(self, place: int) -> Pixels:
+        return self.masks[place].mask if place in self.masks else np.zeros(self.clip.shape, np.uint8)
 
     def _is_clip(self) -> bool:
         if self.source.stack:
@@ -79,24 +88,49 @@ class Drawing:
         return digest.hexdigest()[:32]
 
 
+def with_other_files(source: Source, first: Problem) -> list[Problem]:
+    """A case's first problem, and any damage to the files that it kept from being read."""
+    problems = [first]
+    for path in (source.image, *source.masks):
+        if first.fatal and str(path) != first.file:
+            with collect(problems):
+                deque(open_image(path).readings(), maxlen=0)
+    return list(dict.fromkeys(problems))
+
+
 def _layers(source: Source, clip: Clip, legend: Legend) -> Iterator[tuple[int, Numbered]]:
     for place, outline in source.outlines:
-        yield place, number_mask((_fill(outline, clip.shape),), legend)
+        if place >= clip.count or not (plane := _fill(outline, clip.shape)).any():
+            raise DamagedError(clip.path, f"has a tracing on frame {place} that lies outside the video.")
+        yield place, number_mask((plane,), legend)
     for path in source.masks:
         mask = open_image(path)
-        _check_fit(mask, clip)
-        for place, readings in enumerate(mask.readings()):
+        for place, readings in _planes(mask, clip, source, legend):
             try:
                 yield place, number_mask(readings, legend, lossy=mask.lossy)
             except MaskError as error:
                 raise FileError(path, f"frame {place} {error}" if mask.count > 1 else str(error)) from error
 
 
-def _check_fit(mask: Clip, image: Clip) -> None:
+def _planes(mask: Clip, image: Clip, source: Source, legend: Legend) -> Iterator[tuple[int, tuple[np.ndarray, ...]]]:
+    """A mask file's planes, each with the frame that it is drawn on."""
+    if file_kind(mask.path) == "dicom":
+        from bbrnet.data.readers.dicom import Dicom
+        from bbrnet.data.readers.segmentation import is_segmentation, read_segments
+
+        if isinstance(mask, Dicom) and is_segmentation(mask.header):
+            _check_fit(mask, image, mask.shape == image.shape)
+            values = dict(source.segments) or {name: value for value, name in legend.names.items()}
+            return ((place, (plane,)) for place, plane in read_segments(mask, image, values))
+    _check_fit(mask, image, (mask.count, mask.shape) == (image.count, image.shape))
+    return enumerate(mask.readings())
+
+
+def _check_fit(mask: Clip, image: Clip, same_size: bool) -> None:
     def size(clip: Clip) -> str:
         return f"{clip.shape[1]}x{clip.shape[0]} pixels" + (f" by {clip.count} frames" if clip.count > 1 else "")
 
-    if (mask.count, mask.shape) != (image.count, image.shape):
+    if not same_size:
         message = f"has the size {size(mask)}, but its image {image.path.name} has {size(image)}."
         raise FileError(mask.path, f"{message} Export the mask at its image's size.")
     if mask.axes and image.axes and mask.axes != image.axes:
@@ -105,13 +139,13 @@ def _check_fit(mask: Clip, image: Clip) -> None:
 
 
 def _merge(under: Numbered, over: Numbered) -> Numbered:
-    mask = np.where(over.mask > 0, over.mask, under.mask)
-    return Numbered(mask, np.bincount(mask.ravel(), minlength=256))
+    top = over.mask
+    return Numbered(runs_of(np.where(top > 0, top, under.mask)), top.shape)
 
 
 def _fill(outline: Outline, shape: Shape) -> Pixels:
     """The pixels whose centres lie inside a polygon. Drawn finer first, as Pillow also fills the line itself."""
     detail, centre = _OUTLINE_DETAIL, _OUTLINE_DETAIL // 2
     canvas = Image.new("L", (shape[1] * detail, shape[0] * detail))
-    ImageDraw.Draw(canvas).polygon([(round(x) * detail + centre, round(y) * detail + centre) for x, y in outline], 1)
+    ImageDraw.Draw(canvas).polygon([(x * detail + centre, y * detail + centre) for x, y in outline], 1)
     return np.asarray(canvas)[centre::detail, centre::detail]

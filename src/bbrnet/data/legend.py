@@ -14,6 +14,7 @@ COLOUR = 1 << 24
 """Added to 0xRRGGBB, so that a colour and a number never share a value."""
 
 _NOT_STRUCTURES = {"background": 0, "ignore": IGNORE}
+_BACKGROUNDS = ("background", "bg", "clear_label", "none", "unlabeled", "unlabelled")
 
 Labels = Sequence[str] | Mapping[str, Any]
 """`NAME=VALUE` and `OLD=NEW` texts, or a mapping of the same. A value is a number, a colour or a list of them."""
@@ -66,6 +67,10 @@ class Legend:
             for value in values:
                 if names.setdefault(value, name) != name:
                     raise ValueError(f"{names[value]} and {name} both have the value {show_value(value)}")
+        if names.get(0) in _BACKGROUNDS:
+            del names[0]
+        if 0 in names and "background" not in names.values():
+            raise ValueError(f"{names[0]} has the value 0, which is the background unless background has another")
         if len(set(names.values())) >= IGNORE:
             raise ValueError(f"a site can have at most {IGNORE - 1} structures")
         return cls(names)
@@ -92,8 +97,8 @@ class Legend:
             raise InputError(f"--label: {error}.") from error
         legend = self
         if given:
-            kept = {} if self.binary else {v: name for v, name in self.names.items() if name not in given.values()}
-            legend = Legend(kept | dict(given))
+            kept = {v: name for v, name in self.names.items() if v not in given and name not in given.values()}
+            legend = Legend(given if self.binary else kept | dict(given))
         renames = {canonical(old): canonical(new) for old, new in pairs if _is_name(new)}
         if unknown := renames.keys() - set(legend.structures):
             raise InputError(

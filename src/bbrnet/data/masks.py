@@ -21,9 +21,19 @@ class MaskError(Exception):
 
 
 class Numbered(NamedTuple):
-    mask: Pixels
-    pixels: np.ndarray
-    """How many pixels have each number from 0 to 255."""
+    """A mask held as runs, so that a long clip's masks take little memory."""
+
+    runs: Runs
+    shape: tuple[int, ...]
+
+    @property
+    def mask(self) -> Pixels:
+        return np.repeat(*self.runs).reshape(self.shape)
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """How many pixels have each number from 0 to 255."""
+        return np.bincount(self.runs.values, self.runs.lengths, 256).astype(np.int64)
 
 
 def number_mask(readings: tuple[np.ndarray, ...], legend: Legend, *, lossy: bool = False) -> Numbered:
@@ -72,12 +82,7 @@ def _by_legend(plane: np.ndarray, legend: Legend, lossy: bool) -> Numbered | Non
     if len(drawn) > 1 and (lossy or has_false_rims(plane, runs)):
         raise MaskError(_SMOOTHED)
     table = np.array([numbers[value] for value in values.tolist()], np.uint8)
-    return _expand(Runs(table[np.searchsorted(values, runs.values)], runs.lengths), plane.shape)
-
-
-def _expand(runs: Runs, shape: tuple[int, ...]) -> Numbered:
-    pixels = np.bincount(runs.values, runs.lengths, 256).astype(np.int64)
-    return Numbered(np.repeat(runs.values, runs.lengths).reshape(shape), pixels)
+    return Numbered(Runs(table[np.searchsorted(values, runs.values)], runs.lengths), plane.shape)
 
 
 def _stands_for_the_structure(value: int, legend: Legend) -> bool:

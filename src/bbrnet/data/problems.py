@@ -78,7 +78,11 @@ def refuse(site: str, problems: Sequence[Problem]) -> None:
             note(str(problem))
         return
     lines = [f"Site {site} has {len(problems)} problem{'s' if len(problems) > 1 else ''}:"]
-    lines += [f"  {problem}" for problem in problems[:_MOST_LISTED]]
+    alike: dict[str, list[Problem]] = {}
+    for problem in problems[:_MOST_LISTED]:
+        alike.setdefault(problem.message, []).append(problem)
+    for first, *others in alike.values():
+        lines += [f"  {first}", *(f"    The same for {other.file}" for other in others)]
     if len(problems) > _MOST_LISTED:
         lines.append(f"  and {len(problems) - _MOST_LISTED} more, which `bbrnet inspect` lists.")
     raise InputError("\n".join(lines))

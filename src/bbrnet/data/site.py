@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 from bbrnet.data import cache as caches
-from bbrnet.data.case import Case
+from bbrnet.data.case import Case, some
 from bbrnet.data.census import Census, Inspection
-from bbrnet.data.decode import Drawing, Slice
+from bbrnet.data.decode import Drawing, Slice, with_other_files
+from bbrnet.data.folders import unwrapped
 from bbrnet.data.frames import Frame, Sample, Shape, Split
 from bbrnet.data.layouts import find_cases
 from bbrnet.data.legend import FOREGROUND, Labels, Legend
@@ -54,8 +55,9 @@ class Site:
         the cases below folders of these names. `repeats` also takes the ED and ES that CAMUS's sequences repeat.
         """
         path = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100 (a linked site keeps the link's name)
-        declared = read_site_file(path)
-        found = find_cases(path, declared, folders)
+        root = unwrapped(path)
+        declared = read_site_file(root)
+        found = find_cases(root, declared, folders)
         legend = found.legend.relabel(labels)
         if not legend.structures:
             raise FileError(path, "has no structure left to learn. Name one with --label NAME=VALUE.")
@@ -99,13 +101,14 @@ class Site:
 
     def prepare(self, shape: Shape) -> Prepared:
         """Decode, check and resize every frame into the cache. Raises one InputError that lists every problem."""
-        cached = self._cached(self.legend, shape)
+        cached = self._cached(shape)
         census = Census(self, cached.results)
-        refuse(self.name, census.problems)
         counts = census.pixels(("train", "val"))
         drawn = tuple(name for name in self.structures if counts[name]) or self.structures
-        if drawn != self.structures:
+        if drawn != self.structures and not census.failed:
+            note(f"No training mask holds {some([n for n in self.structures if n not in drawn])}: it is undrawn here.")
             return replace(self, legend=self.legend.keeping(drawn)).prepare(shape)
+        refuse(self.name, census.problems)
         for text in census.notes:
             note(text)
         images, masks = cached.frames[:, 0], cached.frames[:, 1]
@@ -128,11 +131,13 @@ class Site:
         legend, problems = self._drawn_in(self.cases), list(self.problems)
         for case in self.cases:
             if split in ("all", self.splits[case.patient]) and case.source.scored != "none":
-                with collect(problems):
+                try:
                     drawing = Drawing.open(case.source, legend)
                     for part in drawing.slices():
-                        if part.scored and not problems:
+                        if part.scored and not any(problem.fatal for problem in problems):
                             yield self._sample(case, drawing, part, legend)
+                except FileError as error:
+                    problems += with_other_files(case.source, error.problem)
         refuse(self.name, problems)
 
     def frame(
@@ -146,11 +151,11 @@ class Site:
         frame = self.frame(case, drawing.clip.shape, drawing.clip.spacing, part.place, part.digest, part.scored)
         return Sample(frame, part.image, part.mask, legend.structures)
 
-    def _cached(self, legend: Legend, shape: Shape) -> caches.Cached:
+    def _cached(self, shape: Shape) -> caches.Cached:
         sources, shape = [case.source for case in self.cases], (shape[0], shape[1])
         if self.cache is None:
-            return caches.temporary(sources, legend, shape)
-        return caches.kept(self.cache, self.path, sources, legend, shape)
+            return caches.temporary(sources, self.legend, shape)
+        return caches.kept(self.cache, self.path, sources, self.legend, shape)
 
     @cached_property
     def _learnt(self) -> Legend:

@@ -9,6 +9,7 @@ from bbrnet.data.legend import COLOUR
 _RIM_WIDTH = 2
 _FEWEST_RIM_RUNS = 24
 _BODY_WIDTH = 9
+_MOST_FLAT_PIXELS = 4
 
 
 class Runs(NamedTuple):
@@ -90,9 +91,9 @@ def _is_blur(level: np.ndarray, lossy: bool) -> bool:
 
     if lossy:
         middle = (level > 0.15) & (level < 0.85)
-        return np.count_nonzero(middle & (spread(level, 5) < 0.08)) <= 4
+        return int((middle & (spread(level, 5) < 0.08)).sum()) <= _MOST_FLAT_PIXELS
     stray = (level != 0) & (np.abs(level - 1) > 0.01)
     if len(np.unique(level[stray])) <= 2:
         # So few values are blur only as a line between the two real ones.
         return bool((spread(level, 5)[stray] > 0.99).all())
-    return np.count_nonzero(stray & (np.abs(level) > 0.02) & (level < 0.95) & (spread(level, 5) == 0)) <= 4
+    return int((stray & (np.abs(level) > 0.02) & (level < 0.95) & (spread(level, 5) == 0)).sum()) <= _MOST_FLAT_PIXELS

@@ -7,14 +7,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 from bbrnet.data.case import Source
-from bbrnet.data.decode import Drawing
+from bbrnet.data.decode import Drawing, with_other_files
 from bbrnet.data.frames import Pixels, Shape
 from bbrnet.data.legend import Legend
 from bbrnet.data.problems import FileError, Problem
 from bbrnet.progress import task
 
 _MOST_THREADS = 8
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 Store = Callable[[Pixels, Pixels], int]
 """Keeps an image and its mask, and returns their slot."""
@@ -37,10 +38,10 @@ class Record(NamedTuple):
     entries: list[Entry]
 
 
-def survey(sources: Sequence[Source], legend: Legend, store: Store | None = None) -> list[Record | Problem]:
+def survey(sources: Sequence[Source], legend: Legend, store: Store | None = None) -> list[Record | list[Problem]]:
     """A record for each source, or what is wrong with it."""
 
-    def record(source: Source) -> Record | Problem:
+    def record(source: Source) -> Record | list[Problem]:
         try:
             drawing = Drawing.open(source, legend)
             entries = [
@@ -48,7 +49,7 @@ def survey(sources: Sequence[Source], legend: Legend, store: Store | None = None
                 for place, digest, scored, image, mask in drawing.slices()
             ]
         except FileError as error:
-            return error.problem
+            return with_other_files(source, error.problem)
         pixels = drawing.pixels()[1 : len(legend.structures) + 1].tolist()
         return Record(drawing.clip.shape, drawing.clip.spacing, pixels, entries)
 

@@ -20,11 +20,15 @@ def read_table(path: Path, required: Sequence[str], aliases: Mapping[str, str]) 
     """Each row that is not empty, with its line number. Cells stay text; column names are made canonical."""
     lines = io.StringIO(read_text(path)).readlines()
     try:
-        start, delimiter, header = _find_header(path, lines, required, aliases)
-        reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+        start, delimiter, typed, header = _find_header(path, lines, required, aliases)
+        # An open quote swallows the rest of the file, and so also the two empty lines added here.
+        reader = csv.reader([*lines[start + 1 :], "\n", "\n"], delimiter=delimiter, skipinitialspace=True)
+        end = start + 1
         for raw in reader:
-            cells, line = [cell.strip() for cell in raw], start + 1 + reader.line_num
-            if not any(cells) or (cells[0].startswith("#") and not any(cells[1:])) or raw == header.typed:
+            cells, line, end = [cell.strip() for cell in raw], end + 1, start + 1 + reader.line_num
+            if raw and end > len(lines):
+                raise FileError(path, f"line {line} opens a quote that is never closed. Close or remove it.")
+            if not any(cells) or (cells[0].startswith("#") and not any(cells[1:])) or raw == typed:
                 continue
             if any(cells[len(header) :]):
                 message = f"line {line} has more cells than the header. Put quotes round a cell that has {delimiter!r}."
@@ -35,24 +39,19 @@ def read_table(path: Path, required: Sequence[str], aliases: Mapping[str, str]) 
         raise FileError(path, f"is not a CSV table ({error}). Save it again as CSV.") from error
 
 
-class _Header(list[str]):
-    typed: list[str]
-
-
 def _find_header(
     path: Path, lines: list[str], required: Sequence[str], aliases: Mapping[str, str]
-) -> tuple[int, str, _Header]:
+) -> tuple[int, str, list[str], list[str]]:
     """The header is the first line that names the required columns. That also tells the delimiter."""
     for start, line in enumerate(lines[:_MOST_TITLE_LINES]):
         splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in _DELIMITERS}
         for delimiter, typed in sorted(splits.items(), key=lambda item: -len(item[1])):
             names = [canonical(cell) for cell in typed]
-            header = _Header(name if aliases.get(name) in names else aliases.get(name, name) for name in names)
-            header.typed = typed
+            header = [name if aliases.get(name) in names else aliases.get(name, name) for name in names]
             if set(required) <= set(header):
                 if twice := {name for name in header if name and header.count(name) > 1}:
                     raise FileError(path, f"has the column {min(twice)} twice. Remove or rename one.")
-                return start, delimiter, header
+                return start, delimiter, typed, header
     raise FileError(path, f"has no header line with the column {', '.join(required)}. Add one, with commas between.")
 
 

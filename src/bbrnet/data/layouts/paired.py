@@ -1,21 +1,31 @@
-"""Our own layout: `images/` and `masks/`, paired by name."""
+"""Our own layout: `images/` and `masks/`, at the top or in a folder for each split."""
 
 from pathlib import Path
 
-from bbrnet.data.case import Case, Found, Source
-from bbrnet.data.folders import child
-from bbrnet.data.readers import find_images, stem
+from bbrnet.data.case import Found
+from bbrnet.data.folders import child, subfolders
+from bbrnet.data.layouts.pairing import named_images, pair
+from bbrnet.data.layouts.segments import DicomIndex
+from bbrnet.data.splits import parse_split
 
 
 def find(folder: Path) -> Found | None:
-    images, masks = child(folder, "images"), child(folder, "masks")
-    if images is None or masks is None:
+    roots = {"": folder} if _halves(folder) else {f"{s.name}/": s for s in subfolders(folder) if parse_split(s.name)}
+    parts = {prefix: halves for prefix, root in roots.items() if (halves := _halves(root))}
+    if not parts:
         return None
     found = Found("images and masks")
-    by_name = {stem(path): path for path in find_images(masks)}
-    for image in find_images(images):
-        if mask := by_name.get(stem(image)):
-            found.cases.append(Case(stem(image), Source(image, (mask,))))
-        else:
-            found.complain(image, "has no mask.")
+    images: dict[Path, str] = {}
+    masks: dict[Path, str] = {}
+    for prefix, (image_folder, mask_folder) in parts.items():
+        images |= named_images(image_folder, prefix)
+        masks |= named_images(mask_folder, prefix)
+    dicom = DicomIndex([*images, *masks], found)
+    masks |= {path: images.pop(path) for path in dicom.sources if path in images}
+    pair(found, images, masks, dicom)
     return found
+
+
+def _halves(folder: Path) -> tuple[Path, Path] | None:
+    images, masks = child(folder, "images", "image", "imgs"), child(folder, "masks", "mask", "labels")
+    return (images, masks) if images and masks and images.is_dir() and masks.is_dir() else None

@@ -3,20 +3,22 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from bbrnet.data.frames import Pixels, Shape
 from bbrnet.data.problems import DamagedError, FileError, reading
-from bbrnet.data.readers.grey import grey_scale, luminance
+from bbrnet.data.readers.grey import grey_scale, luminance, summary
 
 MAX_SIDE = 8192
 MAX_FRAMES = 20_000
 MAX_BYTES = 4 << 30
-"""For formats that are decoded whole."""
+"""Of uncompressed pixels in one volume or DICOM file."""
 
 _DEFLATE_RATIO = 1100
+_HELD_BYTES = 64 << 20
 
 
 class Clip(ABC):
@@ -39,9 +41,18 @@ class Clip(ABC):
         """Upright frames in the file's own values, as (rows, columns) or (rows, columns, channels)."""
 
     def _grey(self) -> Iterator[Pixels]:
-        for frame in self._decode():
-            plane = luminance(frame)
-            yield grey_scale(plane)(plane)
+        """All frames get one conversion, so that they keep their relative brightness."""
+        rest = map(luminance, self._decode())
+        first = next(rest)
+        planes = chain([first], rest)
+        if first.dtype == np.uint8:
+            return map(np.ascontiguousarray, planes)
+        if self.count * first.nbytes <= _HELD_BYTES:
+            stack = np.stack(list(planes))
+            return map(grey_scale(stack), stack)
+        # A long clip is read twice rather than held.
+        convert = grey_scale(np.concatenate([summary(plane, self.count) for plane in planes]))
+        return (convert(luminance(frame)) for frame in self._decode())
 
     def _readings(self) -> Iterator[tuple[np.ndarray, ...]]:
         return ((frame,) for frame in self._decode())

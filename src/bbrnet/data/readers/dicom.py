@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
-from pydicom.pixels import apply_color_lut, get_decoder, iter_pixels
+from pydicom.pixels import apply_color_lut
 from pydicom.uid import ImplicitVRLittleEndian
 
 from bbrnet.data.frames import Pixels
 from bbrnet.data.problems import DamagedError, FileError
 from bbrnet.data.readers.clip import Clip, usable_spacing
-from bbrnet.data.readers.grey import grey_scale, luminance
+from bbrnet.data.readers.dicom_codecs import decode_frames
+from bbrnet.data.readers.grey import luminance
 
 _TWO_DIMENSIONAL, _CENTIMETRES = 1, 3
 
@@ -31,6 +32,11 @@ def read_dataset(path: Path, *, pixels: bool = False) -> pydicom.Dataset:
     return dataset
 
 
+def is_document(header: pydicom.Dataset) -> bool:
+    """Whether this is a report or the like, which scanners export along with their images."""
+    return "Rows" not in header and header.get("Modality") in ("SR", "PR", "KO", "DOC", "ECG")
+
+
 class Dicom(Clip):
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -38,53 +44,21 @@ class Dicom(Clip):
         if "Rows" not in header:
             raise FileError(path, "is a DICOM file with no image: it is a report, or cut short. Leave it out.")
         self._set_size(int(header.get("NumberOfFrames") or 1), header.Rows, header.Columns)
-        self._check_encoding()
+        if not (syntax := header.file_meta.TransferSyntaxUID).is_compressed:
+            claimed = self.count * self.shape[0] * self.shape[1] * header.BitsAllocated // 8
+            self._check_bytes(claimed, path, compressed=syntax.is_deflated)
         self.lossy = header.get("LossyImageCompression") == "01"
         self.frame_rate = _frame_rate(header)
         self.timed = header.get("Modality") == "US" or self.frame_rate is not None
         regions = _picture_regions(header)
-        self.has_region = bool(regions) and all(self._fits(region) for region in regions)
-        self._shown = self._shown_area(regions)
+        self._shown = _shown_areas(header)
         if not regions:
             self.spacing = _pixel_spacing(header)
-        elif self.has_region:
+        elif has_region(header):
             self.spacing = _region_spacing(regions)
 
-    def _check_encoding(self) -> None:
-        syntax = self.header.file_meta.TransferSyntaxUID
-        try:
-            decodable = get_decoder(syntax).is_available
-        except NotImplementedError:
-            decodable = False
-        if not decodable:
-            raise FileError(
-                self.path, f"is compressed as {syntax.name}, which cannot be decoded. Export it uncompressed."
-            )
-        claimed = self.count * self.shape[0] * self.shape[1] * self.header.BitsAllocated // 8
-        if not syntax.is_compressed:
-            self._check_bytes(claimed, self.path, compressed=syntax.is_deflated)
-
-    def _fits(self, region: pydicom.Dataset) -> bool:
-        """A region that exceeds the image was written before the image was cropped or shrunk."""
-        return region.RegionLocationMaxY1 <= self.shape[0] and region.RegionLocationMaxX1 <= self.shape[1]
-
-    def _shown_area(self, regions: list[pydicom.Dataset]) -> list[tuple[slice, slice]]:
-        """Names are burnt in outside the regions."""
-        boxes = [
-            (r.RegionLocationMinY0, r.RegionLocationMaxY1 + 1, r.RegionLocationMinX0, r.RegionLocationMaxX1 + 1)
-            for r in regions
-        ]
-        if self.has_region:
-            return [np.s_[top:bottom, left:right] for top, bottom, left, right in boxes]
-        # Of a stale region, only the banner above it can be placed: it shrank at most as the picture did.
-        tops = [int(top * min(1, self.shape[0] / bottom, self.shape[1] / right)) for top, bottom, _, right in boxes]
-        return [np.s_[min(tops, default=0) :, :]]
-
     def _decode(self) -> Iterator[np.ndarray]:
-        dataset = read_dataset(self.path, pixels=True)
-        if "PixelData" not in dataset:
-            raise DamagedError(self.path, "is cut short: it has no pixels. Copy it again.")
-        return iter_pixels(dataset, allow_excess_frames=False)
+        return decode_frames(self.path, self.header, self.count)
 
     def _grey(self) -> Iterator[Pixels]:
         for frame in self._to_grey():
@@ -100,10 +74,7 @@ class Dicom(Clip):
             table = luminance((colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[None])[0]
             return (table[frame] for frame in self._decode())
         # pydicom has already turned YBR into RGB.
-        frames: Iterator[np.ndarray] = map(luminance, self._decode())
-        if header.BitsAllocated != 8 or header.get("PixelRepresentation"):
-            stack = np.stack(list(frames))
-            frames = map(grey_scale(stack), stack)
+        frames = super()._grey()
         return (255 - frame for frame in frames) if header.PhotometricInterpretation == "MONOCHROME1" else frames
 
 
@@ -111,6 +82,24 @@ def _picture_regions(header: pydicom.Dataset) -> list[pydicom.Dataset]:
     """Other regions hold an ECG, a spectrum or an M-mode strip."""
     regions = header.get("SequenceOfUltrasoundRegions") or []
     return [r for r in regions if r.get("RegionSpatialFormat") == _TWO_DIMENSIONAL and r.get("RegionLocationMaxX1")]
+
+
+def has_region(header: pydicom.Dataset) -> bool:
+    """A region that exceeds the image is stale: it was written before the image was cropped or shrunk."""
+    regions, rows, columns = _picture_regions(header), header.get("Rows", 0), header.get("Columns", 0)
+    return bool(regions) and all(r.RegionLocationMaxY1 <= rows and r.RegionLocationMaxX1 <= columns for r in regions)
+
+
+def _shown_areas(header: pydicom.Dataset) -> list[tuple[slice, slice]]:
+    """Names are burnt in outside the regions. A stale region still tells how tall the banner above it can be."""
+    regions = _picture_regions(header)
+    if not has_region(header):
+        banner = min((region.RegionLocationMinY0 for region in regions), default=0)
+        return [np.s_[min(banner, header.Rows // 5) :, :]]
+    return [
+        np.s_[r.RegionLocationMinY0 : r.RegionLocationMaxY1 + 1, r.RegionLocationMinX0 : r.RegionLocationMaxX1 + 1]
+        for r in regions
+    ]
 
 
 def _region_spacing(regions: list[pydicom.Dataset]) -> tuple[float, float] | None:

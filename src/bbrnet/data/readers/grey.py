@@ -37,6 +37,14 @@ def grey_scale(values: np.ndarray) -> Callable[[np.ndarray], Pixels]:
     return convert
 
 
+def summary(plane: np.ndarray, count: int) -> np.ndarray:
+    """Enough of one of `count` planes for `grey_scale`: its extremes and a sample."""
+    flat = plane.ravel()
+    return np.concatenate(
+        [flat[:: count * flat.size // _WINDOW_SAMPLE | 1], [np.fmin.reduce(flat), np.fmax.reduce(flat)]]
+    )
+
+
 def _black_and_white(values: np.ndarray) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
     if not np.isfinite([low, high]).all():
@@ -52,5 +60,5 @@ def _black_and_white(values: np.ndarray) -> tuple[float, float]:
                 return 0, 255 * widened_by
     if values.dtype.kind == "u":
         return 0, 2 ** int(high).bit_length() - 1
-    dark, bright = np.percentile(sample, _WINDOW_PERCENTILES)
+    dark, bright = np.percentile(sample.astype(np.float64), _WINDOW_PERCENTILES)
     return (dark, bright) if bright > dark else (low, max(high, low + abs(low)))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -32,5 +33,6 @@ class Itk(Volume):
         if placed and reader.GetDimension() == 3:
             self.axes = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(reader.GetDirection())
 
-    def _load(self) -> np.ndarray:
-        return sitk.GetArrayFromImage(self._reader.Execute())
+    def _stored_frames(self) -> Iterator[np.ndarray]:
+        array = sitk.GetArrayFromImage(self._reader.Execute())
+        return iter(array.reshape(-1, *self.shape, *array.shape[len(self._sizes) :]))

@@ -2,11 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import nibabel
 import numpy as np
+from nibabel.openers import ImageOpener
+from nibabel.volumeutils import apply_read_scaling
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from bbrnet.data.readers.volume import Volume
@@ -18,19 +21,20 @@ _SECONDS = {8: 1.0, 16: 0.001}
 class Nifti(Volume):
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._image: Any = nibabel.load(path)
-        header, sizes = self._image.header, self._image.shape
+        image = cast(nibabel.Nifti1Image, nibabel.load(path))
+        self._proxy: Any = image.dataobj
+        header, sizes = image.header, image.shape
         units = int(header["xyzt_units"])
         steps = [abs(float(step)) for step in header["pixdim"][1:]]
         # A fifth axis is the standard's place for a pixel's components.
         axes = sizes[:4] if len(sizes) == 5 and sizes[4] in (3, 4) else sizes
         scale = _MILLIMETRES.get(units & 7, 1)
         self._set_axes(axes, [step * scale for step in steps], has_unit=units & 7 in _MILLIMETRES)
-        claimed = math.prod(sizes) * header.get_data_dtype().itemsize + self._image.dataobj.offset
+        claimed = math.prod(sizes) * header.get_data_dtype().itemsize + self._proxy.offset
         self._check_bytes(claimed, path, compressed=path.suffix.lower() == ".gz")
         if self.timed and units & 56 in _SECONDS and 0 < (interval := steps[3] * _SECONDS[units & 56]) < 1:
             self.frame_rate = 1 / interval
-        if (affine := self._image.affine)[:3, 3].any() and header["qform_code"] + header["sform_code"] > 0:
+        if (affine := image.affine)[:3, 3].any() and header["qform_code"] + header["sform_code"] > 0:
             self.axes = "".join(code or "?" for code in nibabel.aff2axcodes(np.nan_to_num(affine)))
         if _is_cardiacnet(path):
             self.turned, self.timed, self.spacing, self.axes = True, True, None, None
@@ -38,11 +42,22 @@ class Nifti(Volume):
     def to_stored(self, frames: np.ndarray) -> np.ndarray:
         return super().to_stored(frames).T
 
-    def _load(self) -> np.ndarray:
-        array = np.asarray(self._image.dataobj)
-        if array.dtype.names:
-            return structured_to_unstructured(array.T)
-        return np.moveaxis(array.T, 0, -1) if array.ndim > len(self._sizes) else array.T
+    def _stored_frames(self) -> Iterator[np.ndarray]:
+        proxy = self._proxy
+        if len(proxy.shape) > len(self._sizes):
+            yield from np.moveaxis(np.asarray(proxy).T.reshape(proxy.shape[-1], -1, *self.shape), 0, -1)
+            return
+        with ImageOpener(str(self.path)) as file:
+            file.seek(proxy.offset)
+            for place in range(self.count):
+                data = file.read(math.prod(self.shape) * proxy.dtype.itemsize)
+                while place == self.count - 1 and file.read(1 << 20):
+                    pass  # gzip checks its sum only at the end of the file.
+                frame = np.frombuffer(data, proxy.dtype).reshape(self.shape)
+                if frame.dtype.names:
+                    yield structured_to_unstructured(frame)
+                else:
+                    yield apply_read_scaling(frame, proxy.slope, proxy.inter)
 
 
 def _is_cardiacnet(path: Path) -> bool:

@@ -49,6 +49,8 @@ def read_segments(mask: Dicom, image: Clip, values: Mapping[str, int]) -> Iterat
     with reading(mask.path):
         header = mask.header
         names = segment_names(header)
+        if unknown := [name for name in names.values() if name not in values]:
+            raise FileError(mask.path, f"has the segment {unknown[0]}, which has no value. Name it in site.toml.")
         table = np.zeros(max(names) + 1, np.int32)
         table[list(names)] = [values[name] for name in names.values()]
         uid = image.header.SOPInstanceUID if isinstance(image, Dicom) and len(source_images(header)) > 1 else None

@@ -1,15 +1,14 @@
-"""What NIfTI, MetaImage and NRRD share: an array of up to four axes, decoded whole."""
+"""What NIfTI, MetaImage and NRRD share: an array of up to four axes."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
-from bbrnet.data.frames import Pixels
 from bbrnet.data.problems import FileError
 from bbrnet.data.readers.clip import Clip, usable_spacing
-from bbrnet.data.readers.grey import grey_scale, luminance
 
 
 class Volume(Clip):
@@ -24,14 +23,14 @@ class Volume(Clip):
     _fourth: int
 
     @abstractmethod
-    def _load(self) -> np.ndarray:
-        """The whole array, with the fastest axis last, but for any colour channels."""
+    def _stored_frames(self) -> Iterator[np.ndarray]:
+        """Each frame in the file's order, as (rows, columns) or (rows, columns, channels)."""
 
     def keep_first_channel(self) -> None:
         self.count, self._fourth = self.count // self._fourth, 1
 
     def to_stored(self, frames: np.ndarray) -> np.ndarray:
-        return self._turn(frames).reshape(self._sizes[::-1])
+        return (frames[:, ::-1, ::-1] if self.turned else frames).reshape(self._sizes[::-1])
 
     def _set_axes(self, sizes: Sequence[int], steps: Sequence[float], *, has_unit: bool) -> None:
         """Take the axes' lengths and steps, fastest first."""
@@ -41,24 +40,12 @@ class Volume(Clip):
             raise FileError(self.path, f"has the size {self._sizes}. Save it as an image, a clip or a volume.")
         x, y, *others = long
         self._set_size(math.prod(self._sizes[axis] for axis in others), self._sizes[y], self._sizes[x])
-        self._fourth = self._sizes[others[1]] if len(others) == 2 else 1
+        self._fourth = self._sizes[3] if others[-1:] == [3] else 1
         self.timed = others == [3]
         # 1 is what tools write when they do not know.
         if (steps[y], steps[x]) != (1, 1) or (has_unit and others == [2]):
             self.spacing = usable_spacing(steps[y], steps[x])
 
-    def _stack(self) -> np.ndarray:
-        array = self._load()
-        return self._turn(array.reshape(-1, *self.shape, *array.shape[len(self._sizes) :])[: self.count])
-
-    def _turn(self, frames: np.ndarray) -> np.ndarray:
-        return frames[:, ::-1, ::-1] if self.turned else frames
-
     def _decode(self) -> Iterator[np.ndarray]:
-        return iter(self._stack())
-
-    def _grey(self) -> Iterator[Pixels]:
-        stack = self._stack()
-        if stack.ndim == 4:
-            stack = np.stack([luminance(frame) for frame in stack])
-        return map(grey_scale(stack), stack)
+        for frame in islice(self._stored_frames(), self.count):
+            yield frame[::-1, ::-1] if self.turned else frame

@@ -1,0 +1,78 @@
+import pytest
+
+from bbrnet import Site
+from tests.data.builders import problems, write_site
+
+CLEAN = """case,patient,split,view,spacing_x_mm,spacing_y_mm
+a,007,train,2CH,0.3,0.15
+b,007,train,4CH,0.3,0.15
+c,08,val,2CH,,
+010,9,test,2CH,0.3,0.15
+"""
+SAVED = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("0.3", '"0,3"').replace("0.15", '"0,15"'),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "capitals": CLEAN.upper(),
+    "long words": CLEAN.replace("val", "Validation").replace("patient", "Patient ID").replace("_x_mm", " X (mm)"),
+    "spaces": CLEAN.replace(",", " , "),
+    "empty rows and columns": CLEAN.replace("\n", ",,\n\n,,,,,,,\n"),
+    "title": "sep=,\nOur cases\n\n" + CLEAN,
+    "file names": CLEAN.replace("\na,", "\nimages\\a.png,").replace("\nb,", "\nb.PNG,"),
+    "a number without its zeros": CLEAN.replace("010", "10"),
+    "two copies joined": CLEAN + CLEAN,
+    "split on a patient's first line only": CLEAN.replace("train,4CH", ",4CH"),
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_site(tmp_path, names=["a", "b", "c", "010"])
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_reads_the_same_however_it_is_saved(folder, form):
+    (folder / "cases.csv").write_bytes(SAVED[form].encode())
+    site = Site.open(folder)
+    assert not site.problems
+    assert site.splits == {"007": "train", "08": "val", "9": "test"}
+    assert [(c.name, c.patient, c.spacing, c.columns) for c in site.cases] == [
+        ("010", "9", (0.15, 0.3), {"view": "2CH"}),
+        ("a", "007", (0.15, 0.3), {"view": "2CH"}),
+        ("b", "007", (0.15, 0.3), {"view": "4CH"}),
+        ("c", "08", None, {"view": "2CH"}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("train,4CH", "test,4CH", "patient 007 is in two splits"),
+        ("b,007", "b,7", "'007' and '7'"),
+        ("b,007", "b,", "line 3: case b has no patient"),
+        ("b,007", "b,1.23E+11", "rounded"),
+        ("\nb,", "\nx,", "line 3: no image is named 'x'"),
+        ("\nb,", "\nx,", "b.png: has no line in cases.csv"),
+        ("\nb,", "\na,", "listed twice"),
+        ("val", "holdout", "line 4: the split 'holdout'"),
+        ("split", "splt", "none named split"),
+        ("_mm", "_cm", "none named spacing_"),
+        ("view", "split", "column split twice"),
+        ("case,", "name,", "no header line"),
+        ("4CH,0.3,0.15", "4CH,0,3,0,15", "line 3 has more cells"),
+        ("4CH,0.3,0.15", "4CH,0.3,", "line 3: spacing"),
+        ("4CH,0.3", "4CH,308", "line 3: spacing"),
+        ("4CH", '"4CH', "quote"),
+    ],
+)
+def test_a_table_that_could_mislead_is_refused_with_its_cause(folder, old, new, cause):
+    (folder / "cases.csv").write_text(CLEAN.replace(old, new))
+    assert cause in problems(folder)
+
+
+def test_a_workbook_is_not_passed_over_in_silence(folder):
+    (folder / "cases.xlsx").write_bytes(b"PK")
+    assert "Save it as cases.csv" in problems(folder)
