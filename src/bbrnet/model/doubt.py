@@ -52,7 +52,7 @@ def describe(images: Pixels) -> Floats:
 
 
 def _resized(images: Pixels, shape: Shape, method: Image.Resampling) -> Pixels:
-    return np.stack([Image.fromarray(image).resize(shape[::-1], method) for image in images])
+    return np.stack([np.asarray(Image.fromarray(image).resize(shape[::-1], method)) for image in images])
 
 
 def _fit(looks: Floats) -> tuple[Floats, Floats]:

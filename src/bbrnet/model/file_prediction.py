@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from bbrnet.data.case import Stack
 from bbrnet.data.problems import Problem, collect
@@ -26,6 +26,8 @@ from bbrnet.progress import Advance, task
 from bbrnet.report.overlay import overlay
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from bbrnet.model.loaded import Loaded
 
 
@@ -120,7 +122,7 @@ class _Job:
         if self.options.probabilities:
             shape = (clip.count, len(self.maker.structures) + 1, *clip.shape)[clip.count == 1 :]
             maps = stack.enter_context(write_float16(ending(base, ".probabilities.npy"), shape))
-            yield lambda frame: maps(frame.probabilities)
+            yield lambda frame: maps(cast("np.ndarray", frame.probabilities))
         if self.options.overlay:
             picture = stack.enter_context(write_pictures(clip, ending(base, ".overlay")))
             yield lambda frame: picture(overlay(frame.image, frame.labels, frame.boundary))

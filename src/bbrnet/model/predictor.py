@@ -1,5 +1,6 @@
 """A clip's frames in, and for each its labels and how far to trust them."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -42,7 +43,7 @@ class Predictor:
 
     def batches(self, clip: Clip) -> Iterator[list[Outlined]]:
         """A few frames at a time, so that a clip's length does not matter."""
-        size = min(_BATCH_PIXELS // np.prod(clip.shape), _BATCH_NETWORK_PIXELS // np.prod(self.network.shape))
+        size = min(_BATCH_PIXELS // math.prod(clip.shape), _BATCH_NETWORK_PIXELS // math.prod(self.network.shape))
         frames = clip.frames()
         while images := list(islice(frames, max(size, 1))):
             yield self._outline(np.stack(images))

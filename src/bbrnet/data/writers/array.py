@@ -13,4 +13,4 @@ from bbrnet.data.writers import Write
 def write_float16(path: Path, shape: tuple[int, ...]) -> Iterator[Write]:
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f2", "fortran_order": False, "shape": shape})
-        yield lambda frame: file.write(np.ascontiguousarray(frame, "<f2"))
+        yield lambda frame: file.write(frame.astype("<f2").tobytes())
