@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bbrnet.cli import evaluate, export, inspect, learn, memory, predict, versions
+from bbrnet.cli import evaluate, export, inspect, learn, memory, predict, study, versions
 from bbrnet.cli.output import plain
 from bbrnet.errors import InputError
 from bbrnet.model.plugins import load_plugins
@@ -57,6 +57,7 @@ def register(command: Callable[..., None]) -> None:
 
 
 app.callback()(guarded(bbrnet))
+register(study.demo)
 register(inspect.inspect)
 register(learn.train)
 register(learn.update)
@@ -74,6 +75,7 @@ app.add_typer(memory_group, name="memory")
 register(evaluate.evaluate)
 register(predict.predict)
 register(export.export)
+register(study.study)
 
 
 def main() -> None:

@@ -11,11 +11,11 @@ from bbrnet.store.folder import Folder
 from bbrnet.store.records import StoredFrame
 
 if TYPE_CHECKING:
-    from bbrnet.data.census import Inspection
     from collections.abc import Iterable, Mapping, Sequence
 
     from numpy.typing import ArrayLike
 
+    from bbrnet.data.census import Inspection
     from bbrnet.data.site import Site
     from bbrnet.metrics.simpson import Rule
     from bbrnet.model.erasure import Erased

@@ -40,7 +40,7 @@ class Choices(TypedDict, total=False):
 
 
 def inherit(parent: ModelSettings, choices: Choices) -> ModelSettings:
-    """The settings of an update. Asking for a length overrules the parent's `minutes`, so a timed run can be repeated."""
+    """The settings of an update. A length overrules the parent's `minutes`, so a timed run can be repeated."""
     untimed = parent.model_copy(update={"schedule": parent.schedule.model_copy(update={"minutes": None})})
     settings = resolve(ModelSettings, untimed, **choices)
     old, new = parent.schedule, settings.schedule

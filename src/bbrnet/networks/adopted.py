@@ -17,7 +17,7 @@ from bbrnet.networks.table import NetworkSettings
 Side = Annotated[int, Field(ge=16, le=2048)]
 
 # Not the whole of MONAI, since some of its networks download or unpickle a file that an argument names.
-_MONAI = ("UNet", "BasicUNet", "AttentionUnet", "DynUNet", "SegResNet", "UNETR", "VNet")
+_MONAI = ("UNet", "BasicUNet", "AttentionUnet", "DynUNet", "SegResNet", "VNet")
 _NEW_OUTPUT_LOGIT = -4.0
 
 

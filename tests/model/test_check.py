@@ -1,0 +1,57 @@
+import shutil
+
+import pytest
+
+from bbrnet import InputError, Model, Site
+from bbrnet.data.phantoms import write_site
+from tests.model.folders import QUICK, patients, pictures, snapshot
+
+
+@pytest.fixture(scope="module")
+def _imageless(site_a, site_b, tmp_path_factory):
+    model = Model.train(site_a, tmp_path_factory.mktemp("check"), memory=0, overrides=[*QUICK, "witness.patients=0"])
+    model.update(site_b)
+    return model
+
+
+@pytest.fixture
+def imageless(_imageless, tmp_path):
+    return Model.open(shutil.copytree(_imageless.folder, tmp_path / "model"))
+
+
+def test_with_no_memory_and_no_witnesses_the_verdict_waits_for_each_earlier_site(imageless, site_a):
+    waiting = imageless.result(2)
+    assert (waiting.verdict, waiting.current, waiting.sites["site-a"].after) == ("inconclusive", 1, None)
+    assert "Run `bbrnet check`" in waiting.reasons[0]
+    before = snapshot(imageless.folder)
+    result = imageless.check(site_a, 2)
+    assert (result.verdict, result.current) == ("pass", 2)
+    assert result.sites["site-a"].patients == len(patients(site_a, "val"))
+    assert result.sites["site-a"].before == pytest.approx(imageless.result(1).sites["site-a"].after, abs=1e-4)
+    assert snapshot(imageless.folder).keys() == before.keys()
+    assert list(pictures(imageless.folder)) == []
+
+
+def test_a_check_never_revives_a_version_that_was_turned_down(imageless, site_a):
+    imageless.use(1)
+    result = imageless.check(site_a, 2)
+    assert (result.verdict, result.current) == ("pass", 1)
+
+
+def test_a_check_leaves_out_erased_patients(imageless, site_a):
+    imageless.forget(patients(site_a, "val")[0], "site-a")
+    assert imageless.check(site_a, 2).sites["site-a"].patients == len(patients(site_a, "val")) - 1
+
+
+def test_data_that_could_give_a_false_pass_is_refused(imageless, site_a, site_c, tmp_path):
+    namesake = write_site(tmp_path / "site-a", "a", patients=30, size=64, seed=7)
+    before = snapshot(imageless.folder)
+    for site, version, message in [
+        (namesake, 2, "none of the validation frames"),
+        (Site.open(site_a, labels=["myocardium=wall"]), 2, "was learnt with myocardium"),
+        (site_c, 2, "not about a site called site-c"),
+        (site_a, 1, "is the first"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            imageless.check(site, version)
+    assert snapshot(imageless.folder) == before

@@ -1,0 +1,88 @@
+import json
+from statistics import fmean
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bbrnet import InputError, Site
+from bbrnet.store.folder import Folder
+from tests.model.folders import copy_site, patients, pictures, snapshot
+
+
+def files_that_show(folder, site, patient):
+    """Look at pixels, not at what the folder says of them: tinted or resized, a frame keeps its speckle."""
+    found, frames = set(), [Image.open(path).convert("L") for path in site.glob(f"images/{patient}_*")]
+    masks = [np.asarray(Image.open(path)) for path in site.glob(f"masks/{patient}_*")]
+    for path, picture in pictures(folder):
+        for frame, mask in zip(frames, masks, strict=True):
+            resized = np.asarray(frame.resize(picture.shape[::-1], Image.Resampling.BILINEAR), float)
+            lit = resized > 0
+            if np.mean(abs(resized - picture)[lit] <= 1) > 0.5 or np.array_equal(mask, picture):
+                found.add(path.suffix)
+    return found
+
+
+def shown_patient(model):
+    return next(case.frame for case in Folder(model.folder).version(1).worst).patient
+
+
+def test_a_witness_is_found_in_frames_and_reports_before_erasure_and_nowhere_after(model_ab, site_a):
+    patient = shown_patient(model_ab)
+    other = next(name for name in patients(site_a, "val") if name != patient)
+    assert files_that_show(model_ab.folder, site_a, patient) == {".safetensors", ".html"}
+    erased = model_ab.forget(patient, "site-a")
+    assert (erased.frames, erased.trained) == (4, [])
+    assert files_that_show(model_ab.folder, site_a, patient) == set()
+    assert ".safetensors" in files_that_show(model_ab.folder, site_a, other)
+    assert not any(patient in path.read_text("utf-8") for path in model_ab.folder.rglob("*.html"))
+    model_ab.verify()
+
+
+def test_erasure_holds_in_every_version_whatever_use_does(model_ab, site_a):
+    later = {frame.patient for frame in model_ab.memory(2)}
+    patient = next(frame.patient for frame in model_ab.memory(1) if frame.patient not in later)
+    assert files_that_show(model_ab.folder, site_a, patient) == {".safetensors"}
+    (model_ab.folder / "checkpoint").mkdir()
+    assert model_ab.forget(patient, "site-a").trained == [1, 2]
+    model_ab.use(1)
+    assert patient not in {frame.patient for frame in model_ab.memory()}
+    assert files_that_show(model_ab.folder, site_a, patient) == set()
+    assert not (model_ab.folder / "checkpoint").exists()
+
+
+def test_baselines_and_verdicts_are_recomputed_over_the_remaining_witnesses(model_ab, site_a):
+    first = json.loads((model_ab.folder / "versions/2/version.json").read_text())["scores"]["site-a"]["first"]
+    gone, remaining = patients(site_a, "val")[:-4], patients(site_a, "val")[-4:]
+    changes = [model_ab.forget(patient, "site-a").verdicts for patient in gone]
+    result = model_ab.result(2)
+    assert result.sites["site-a"].first == pytest.approx(fmean(fmean(first[p].values()) for p in remaining))
+    assert (changes[-1], result.verdict, result.current) == ({2: "inconclusive"}, "inconclusive", 2)
+
+
+def test_an_erased_patient_stays_out_of_later_updates_even_under_another_name(model_a, site_a, tmp_path, lessons):
+    patient = next(frame.patient for frame in model_a.memory() if frame.role == "replay")
+    model_a.forget(patient, "site-a")
+    model_a.update(site_a, extend=True, memory=1000)
+    renamed = copy_site(site_a, tmp_path / "renamed", lambda row: row | {"patient": f"x{row['patient']}"})
+    model_a.update(Site.open(renamed, name="elsewhere"), from_version=2)
+    for lesson in lessons:
+        seen = lesson["train"] + [kept.sample for kept in lesson["previous"].memory]
+        assert not {patient, f"x{patient}"} & {sample.frame.patient for sample in seen}
+    assert files_that_show(model_a.folder, site_a, patient) == set()
+
+
+def test_a_patient_with_no_frame_in_memory_can_be_erased_and_twice_is_harmless(model_a, site_a):
+    patient = patients(site_a, "test")[0]
+    assert [model_a.forget(patient, "site-a").frames for _ in range(2)] == [0, 0]
+    assert [erasure.patient for erasure in Folder(model_a.folder).index.erased] == [patient]
+
+
+@pytest.mark.parametrize(
+    ("patient", "site", "message"), [("A001", "site-a", "such as .*a001"), ("a001", "x", "site-a")]
+)
+def test_an_unknown_patient_or_site_is_refused(model_a, patient, site, message):
+    before = snapshot(model_a.folder)
+    with pytest.raises(InputError, match=message):
+        model_a.forget(patient, site)
+    assert snapshot(model_a.folder) == before

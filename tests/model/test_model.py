@@ -1,0 +1,72 @@
+import shutil
+
+import pytest
+
+from bbrnet import InputError, Model
+from bbrnet.store import files
+from bbrnet.store.writer import lock
+
+
+def test_a_second_writer_is_refused_while_readers_go_on(model_ab, site_c):
+    with lock(model_ab.folder):
+        for write in (lambda: model_ab.update(site_c), lambda: model_ab.use(1), lambda: model_ab.forget("a", "b")):
+            with pytest.raises(InputError, match="Another command is changing"):
+                write()
+        assert (len(model_ab.history()), model_ab.load().number) == (2, 2)
+    assert model_ab.use(1).current == 1
+
+
+def test_a_moved_folder_works_and_names_no_path(model_a, site_a, site_b, tmp_path):
+    moved = Model.open(shutil.move(model_a.folder, tmp_path / "élsewhere [1]"))
+    assert moved.update(site_b).current == 2
+    for path in moved.folder.rglob("*.*"):
+        assert not any(bytes(place) in path.read_bytes() for place in (tmp_path, site_a.parent, site_b.parent))
+
+
+@pytest.mark.parametrize("pattern", ["model.json", "versions/2/version.json", "versions/2/*.safetensors", "frames/*"])
+@pytest.mark.parametrize("damage", ["flip", "cut"])
+def test_a_damaged_file_is_named(model_ab, pattern, damage):
+    for path in sorted(model_ab.folder.glob(pattern))[:2]:
+        whole = path.read_bytes()
+        path.write_bytes(whole[:-9] if damage == "cut" else whole.replace(b"1", b"2", 1))
+        with pytest.raises(InputError, match=f"{path.name} is damaged"):
+            model_ab.verify()
+        path.write_bytes(whole)
+    model_ab.verify()
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "version.json"])
+def test_a_damaged_version_is_never_used_and_can_be_rolled_back_from(model_ab, name):
+    (model_ab.folder / "versions" / "2" / name).unlink()
+    for use in (model_ab.load, lambda: model_ab.use(2)):
+        with pytest.raises(InputError, match=f"{name} is damaged: it is missing"):
+            use()
+    model_ab.use(1)
+    assert model_ab.load().number == 1
+
+
+def test_a_damaged_witness_stops_an_update_before_training(model_a, site_b, lessons):
+    (model_a.folder / "frames" / f"{model_a.memory()[-1].file}.safetensors").write_bytes(b"")
+    with pytest.raises(InputError, match="is damaged"):
+        model_a.update(site_b)
+    assert not lessons
+
+
+def test_a_record_cannot_point_outside_the_folder(model_a):
+    path = model_a.folder / "versions/1/version.json"
+    record = files.read_record(path)
+    record["frames"][0]["file"] = "../../elsewhere"
+    files.write_record(path, record)
+    with pytest.raises(InputError, match=r"frames\.0\.file"):
+        model_a.verify()
+
+
+def test_what_is_no_model_says_so(model_a, tmp_path):
+    for folder, message in [(tmp_path / "nowhere", "no such folder"), (tmp_path, "has no model.json")]:
+        with pytest.raises(InputError, match=message):
+            Model.open(folder)
+    with pytest.raises(InputError, match="no version 0"):
+        model_a.use(0)
+    files.write_record(model_a.folder / "model.json", {"format": 2})
+    with pytest.raises(InputError, match=r"has format 2.*Upgrade"):
+        Model.open(model_a.folder)
