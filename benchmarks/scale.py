@@ -68,7 +68,7 @@ def private_kilobytes() -> int:
     return int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0])
 
 
-def main(frames: tuple[int, ...] = (21_000, 210_000), source: int = 256, size: int = 128) -> None:
+def main(frames: tuple[int, ...] = (21_000, 210_000), source: int = 256, size: int = 160) -> None:
     for count in frames:
         with tempfile.TemporaryDirectory() as name:
             site, cache = write_clips(Path(name), count, source), Path(name) / "cache"
@@ -83,6 +83,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, nargs="+", default=[21_000, 210_000], help="frames in each site")
     parser.add_argument("--source", type=int, default=256, help="pixels a side in the files")
-    parser.add_argument("--size", type=int, default=128, help="pixels a side in the cache")
+    parser.add_argument("--size", type=int, default=160, help="pixels a side in the cache")
     options = parser.parse_args()
     main(tuple(options.frames), options.source, options.size)

@@ -76,3 +76,10 @@ def test_a_table_that_could_mislead_is_refused_with_its_cause(folder, old, new, 
 def test_a_workbook_is_not_passed_over_in_silence(folder):
     (folder / "cases.xlsx").write_bytes(b"PK")
     assert "Save it as cases.csv" in problems(folder)
+
+
+def test_patients_with_no_split_are_trained_on_and_the_site_says_so(folder):
+    (folder / "cases.csv").write_text(CLEAN.replace("test", ""))
+    site = Site.open(folder)
+    assert site.splits["9"] == "train"
+    assert "no split for 1 patients" in site.notes[0]

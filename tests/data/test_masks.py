@@ -153,3 +153,9 @@ def test_numbering_equals_a_plain_lookup(plane):
     expected = np.select([plane == 4, plane > 4], [2, 1])
     assert np.array_equal(numbered.mask, expected)
     assert np.array_equal(numbered.pixels, np.bincount(expected.ravel(), minlength=256))
+
+
+def test_a_dim_colour_is_not_lost_from_a_jpeg_of_several(tmp_path):
+    mask = np.array([(0, 0, 0), (255, 255, 0), (0, 0, 0), (0, 0, 255)], np.uint8)[rings(200)]
+    with pytest.raises(InputError, match="JPEG"):
+        site_with(tmp_path, {"a": "#ffff00", "b": "#0000ff"}, "a.jpg", mask).prepare((32, 32))

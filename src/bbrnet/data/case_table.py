@@ -12,7 +12,7 @@ from pathlib import Path
 from bbrnet.data.case import Case, Found
 from bbrnet.data.problems import FileError, collect
 from bbrnet.data.readers import stem
-from bbrnet.data.splits import parse_split
+from bbrnet.data.splits import given_splits, parse_split
 from bbrnet.data.tables import Row, parse_number, read_table
 
 _SPACING = ("spacing_y_mm", "spacing_x_mm")
@@ -32,29 +32,25 @@ def apply_case_table(path: Path, found: Found) -> None:
     rows = list(read_table(path, ["case"], _ALIASES))
     columns = rows[0][1].keys() if rows else {"patient"}
     _check_columns(path, set(columns))
-    lookup = _case_finder(found.cases)
+    lookup, reported = _case_finder(found.cases), {stem(Path(problem.file)) for problem in found.problems}
     listed: dict[str, Case] = {}
     unlisted = {case.name: case for case in found.cases}
     for line, row in rows:
+        error = partial(_line_error, path, line)
         with collect(found.problems):
-            case = lookup(row["case"])
-            if case is None:
-                if not any(row["case"] and row["case"] in problem.file for problem in found.problems):
-                    raise FileError(
-                        path, f"line {line}: no image is named {row['case']!r}. Correct or remove the line."
-                    )
-                continue
-            unlisted.pop(case.name, None)
-            described = _describe(case, row, partial(_line_error, path, line))
-            if listed.setdefault(case.name, described) != described:
-                raise FileError(path, _twice(line, listed[case.name], described))
-    if {"patient", "split"} & set(columns):
-        for case in unlisted.values():
-            found.complain(
-                case.source.image, f"has no line in {path.name}, so its patient and split are unknown. Add one."
-            )
+            if case := lookup(row["case"]):
+                unlisted.pop(case.name, None)
+                described = _describe(case, row, error)
+                if listed.setdefault(case.name, described) != described:
+                    raise error(_twice(listed[case.name], described))
+            elif stem(row["case"]) not in reported:
+                raise error(f"no image is named {row['case']!r}. Correct or remove the line.")
+    for case in unlisted.values() if {"patient", "split"} & set(columns) else ():
+        found.complain(case.source.image, f"has no line in {path.name}, so its patient and split are unknown. Add one.")
     found.cases = [listed.get(case.name, case) for case in found.cases]
     _check_spellings(path, found)
+    if "split" in columns and (blank := {c.patient for c in listed.values()} - given_splits(found.cases).keys()):
+        found.notes.append(f"{path.name} gives no split for {len(blank)} patients, so they count as training patients.")
 
 
 def _line_error(path: Path, line: int, message: str) -> FileError:
@@ -100,9 +96,9 @@ def _spacing(row: Row, error: Callable[[str], FileError]) -> tuple[float, float]
     return y, x
 
 
-def _twice(line: int, first: Case, second: Case) -> str:
+def _twice(first: Case, second: Case) -> str:
     how = f"in two splits, {first.split} and {second.split}" if first.split != second.split else "twice, differently"
-    return f"line {line}: case {first.name} of patient {first.patient or first.name} is listed {how}. Keep one line."
+    return f"case {first.name} of patient {first.patient or first.name} is listed {how}. Keep one line."
 
 
 def _loose(name: str) -> str:

@@ -93,9 +93,9 @@ def _stands_for_the_structure(value: int, legend: Legend) -> bool:
 
 def _two_valued(plane: np.ndarray, legend: Legend, lossy: bool) -> np.ndarray | None:
     """The two-valued mask that smooth resizing or JPEG made this one from, if it was."""
-    if not legend.binary and len(named := legend.names.keys() - {0}) > 1 and max(named) < COLOUR:
-        return None
-    return sharpen(plane, [] if legend.binary else [value for value in legend.names if value], lossy=lossy)
+    named = [] if legend.binary else [value for value in legend.names if value]
+    one_in_colours = len(set(legend.names.values())) == 1 and all(value >= COLOUR for value in named)
+    return sharpen(plane, named, lossy=lossy) if len(named) <= 1 or one_in_colours else None
 
 
 def _why_not(plane: np.ndarray, legend: Legend, lossy: bool) -> str:

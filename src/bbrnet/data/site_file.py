@@ -43,7 +43,7 @@ def read_site_file(folder: Path) -> SiteFile:
         raise FileError(path, f'has name = {name!r}. Put the name in quotes: name = "{name}".')
     if stacks not in (None, "clips", "volumes"):
         raise FileError(path, f'has stacks = {stacks!r}. Write "clips" or "volumes".')
-    return SiteFile(name.strip() or None, read_labels(path, table.get("labels", {})), stacks, unused)
+    return SiteFile(" ".join(name.split()) or None, read_labels(path, table.get("labels", {})), stacks, unused)
 
 
 def read_labels(path: Path, labels: Any) -> Legend | None:

@@ -173,3 +173,9 @@ def test_two_rival_masks_are_not_merged(tmp_path):
     examples.beside(tmp_path)
     save(tmp_path / "other/c_gt.png", blob())
     assert "has two masks, c_gt.png and c_tumor.png" in problems(tmp_path)
+
+
+def test_an_image_may_say_that_it_is_one(tmp_path):
+    save(tmp_path / "1_image.png", picture())
+    save(tmp_path / "1_label.png", blob())
+    assert [sample.frame.case for sample in samples(tmp_path)] == ["1_image"]

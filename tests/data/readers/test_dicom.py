@@ -136,3 +136,13 @@ def test_a_site_says_when_names_could_not_be_blanked(tmp_path):
     store(tmp_path / "a.dcm", ultrasound(picture(), regions=[]))
     save(tmp_path / "a.nrrd", blob())
     assert "burnt in may remain" in Site.open(tmp_path).notes[0]
+
+
+@pytest.mark.parametrize(("down", "refused"), [(1, False), (-1, True)])
+def test_a_mask_that_a_converter_stored_upside_down_is_refused(tmp_path, down, refused):
+    store(tmp_path / "a.dcm", ultrasound(picture()))
+    mask = sitk.GetImageFromArray(blob()[None, ::down])
+    mask.SetOrigin((0, 39, 0))
+    mask.SetDirection((1, 0, 0, 0, down, 0, 0, 0, 1))
+    sitk.WriteImage(mask, tmp_path / "a_mask.nii.gz")
+    assert ("orientation LAS" in problems(tmp_path)) == refused

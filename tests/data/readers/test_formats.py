@@ -173,3 +173,11 @@ def test_links_are_followed_but_not_in_a_circle(tmp_path):
     (tmp_path / "real/loop").symlink_to(tmp_path / "real")
     (tmp_path / "link").symlink_to(tmp_path / "real")
     assert find_images(tmp_path) == [tmp_path / "link/a.png", tmp_path / "real/a.png"]
+
+
+@pytest.mark.parametrize("name", ["a.mha", "a.nrrd"])
+def test_a_header_line_that_would_overrun_itks_buffer_is_refused(tmp_path, name):
+    path = save(tmp_path / name, clip(2))
+    path.write_bytes(path.read_bytes().replace(b"56 40", b"9" * 5000 + b" 40", 1))
+    with pytest.raises(InputError, match="header line"):
+        open_image(path)

@@ -36,6 +36,7 @@ def pair(found: Found, images: Mapping[Path, str], masks: Mapping[Path, str], di
     for path, name in images.items():
         if (first := by_name.setdefault(key(name), path)) != path:
             found.complain(path, f"has the same name as {first.name}. Keep one of them, or rename it and its mask.")
+    by_name = {re.sub(r"[_-](image|img)$", "", name): path for name, path in by_name.items()} | by_name
     drawn: defaultdict[Path, list[Path]] = defaultdict(list)
     for path, name in masks.items():
         named = by_name.get(key(name)) or by_name.get(key(image_name(name)))

@@ -16,6 +16,8 @@ from bbrnet.data.readers.dicom_codecs import decode_frames
 from bbrnet.data.readers.grey import luminance
 
 _TWO_DIMENSIONAL, _CENTIMETRES = 1, 3
+_AXIAL = [1, 0, 0, 0, 1, 0]
+"""Drawing tools place an ultrasound image so too, as it has no orientation of its own."""
 
 
 def hash_patient(patient_id: str) -> str:
@@ -50,6 +52,8 @@ class Dicom(Clip):
         self.lossy = header.get("LossyImageCompression") == "01"
         self.frame_rate = _frame_rate(header)
         self.timed = header.get("Modality") == "US" or self.frame_rate is not None
+        if list(header.get("ImageOrientationPatient") or _AXIAL) == _AXIAL:
+            self.axes = "LP"
         regions = _picture_regions(header)
         self._shown = _shown_areas(header)
         if not regions:

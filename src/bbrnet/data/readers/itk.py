@@ -2,6 +2,7 @@
 
 import math
 import re
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,8 +10,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from bbrnet.data.problems import FileError
-from bbrnet.data.readers.headers import data_file, text_header
+from bbrnet.data.readers.headers import check_header, data_file, text_header
 from bbrnet.data.readers.volume import Volume
+
+_ONE_AT_A_TIME = threading.Lock()
+"""Both parsers keep global state."""
 
 
 class Itk(Volume):
@@ -19,7 +23,9 @@ class Itk(Volume):
         self._reader = reader = sitk.ImageFileReader()
         reader.SetImageIO("MetaImageIO" if path.suffix.lower() in (".mhd", ".mha") else "NrrdImageIO")
         reader.SetFileName(str(path))
-        reader.ReadImageInformation()
+        check_header(path)
+        with _ONE_AT_A_TIME:
+            reader.ReadImageInformation()
         channels = reader.GetNumberOfComponents()
         if channels not in (1, 3, 4) or (channels > 1 and reader.HasMetaDataKey("Segment0_Layer")):
             raise FileError(path, f"has {channels} layers a pixel. Export it as one label map, or one grey image.")
@@ -34,5 +40,6 @@ class Itk(Volume):
             self.axes = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(reader.GetDirection())
 
     def _stored_frames(self) -> Iterator[np.ndarray]:
-        array = sitk.GetArrayFromImage(self._reader.Execute())
+        with _ONE_AT_A_TIME:
+            array = sitk.GetArrayFromImage(self._reader.Execute())
         return iter(array.reshape(-1, *self.shape, *array.shape[len(self._sizes) :]))
