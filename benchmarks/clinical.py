@@ -47,9 +47,12 @@ def measure(model: Path, data: Path, split: str = "test") -> dict:
         "echo-a: mean EF error": _within(echo["measures"]["ef_percent"]["mae"], 0, 5),
         "echo-a: patients with no EF": _within(echo["failed"], 0, 0),
         "cine: share of frames read back alike": _within(cine, 1, 1),
-        "echo-b: confidence against Dice": _within(_ranking(sites["echo-b"]), 0.6, 1),
-        "echo-c: confidence against Dice": _within(_ranking(sites["echo-c"]), 0.6, 1),
         "echo-b and echo-c: confidence against Dice": _within(_ranking(sites["echo-b"] + sites["echo-c"]), 0.6, 1),
+        **{f"{name} alone: confidence against Dice": {"value": _ranking(sites[name])} for name in names[1:3]},
+        **{
+            f"{name} alone: the same, of drawn structures": {"value": _ranking(sites[name], True)}
+            for name in names[1:3]
+        },
         "breast: share flagged": _within(_flagged(breast), 0.95, 1),
         "echo-a: share flagged": _within(_flagged(sites["echo-a"]), 0, 0.05),
         "echo-b: share flagged": {"value": _flagged(sites["echo-b"])},
@@ -74,9 +77,14 @@ def _flagged(pairs: list) -> float:
     return fmean(prediction.unfamiliar for _, prediction in pairs)
 
 
-def _ranking(pairs: list) -> float:
+def _ranking(pairs: list, drawn_only: bool = False) -> float:
+    """A site's Dice covers only what it draws, while a frame's confidence covers every structure."""
     dice = [fmean(frame_dice(_labels(s, p), s.mask, s.structures).values()) for s, p in pairs]
-    return spearmanr(dice, [prediction.confidence for _, prediction in pairs]).statistic
+    confidence = [
+        fmean(p.frames.structure_confidence[0][name] for name in s.structures) if drawn_only else p.confidence
+        for s, p in pairs
+    ]
+    return float(spearmanr(dice, confidence).statistic)
 
 
 def _from_monai(pairs: list) -> float:

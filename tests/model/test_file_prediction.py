@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import shutil
 import tracemalloc
 
 import av
@@ -8,6 +9,7 @@ import nibabel
 import numpy as np
 import pytest
 from PIL import Image
+from pydicom.data import get_testdata_file
 
 from bbrnet import InputError
 from bbrnet.model.file_prediction import Options, predict_files
@@ -47,7 +49,7 @@ def test_a_picture_gives_labels_of_its_size_and_their_names(tmp_path):
     assert np.array_equal(read(tmp_path / "out/scan.v2.png"), labels)
     assert json.loads((tmp_path / "out/labels.json").read_text()) == {"left_ventricle": 1, "myocardium": 2}
     [row] = table(tmp_path / "out/predictions.csv")
-    assert (float(row["area_myocardium"]), row["area_unit"]) == (3.6, "mm2")
+    assert (float(row["area_myocardium"]), row["unit"]) == (3.6, "mm2")
 
 
 def test_a_video_gives_every_frame_with_overlays_and_probabilities(tmp_path):
@@ -107,6 +109,19 @@ def test_bad_files_are_listed_and_leave_nothing_and_the_rest_are_done(tmp_path):
     assert [problem.file for problem in results.problems] == [str(tmp_path / "in/cut.png"), str(tmp_path / "gone.png")]
     written = {path.name for path in (tmp_path / "out").iterdir()}
     assert written == {"good.png", "good.overlay.png", "labels.json", "sources.json", "predictions.csv"}
+
+
+def test_a_studys_reports_and_segmentations_are_passed_over(tmp_path):
+    for name in ("examples_rgb_color.dcm", "test-SR.dcm", "liver_1frame.dcm"):
+        shutil.copy(get_testdata_file(name, download=False), tmp_path / name.removesuffix(".dcm"))
+    results = predict(tmp_path, tmp_path / "out")
+    assert (list(results.files), results.problems) == (["examples_rgb_color"], [])
+
+
+def test_a_result_that_cannot_be_written_stops_no_other(tmp_path):
+    inputs = [save(tmp_path / f"{name}.png", 80 * heart()) for name in ("x" * 250, "y")]
+    results = predict(inputs, tmp_path / "out", overlay=True)
+    assert (list(results.files), [problem.file for problem in results.problems]) == (["y"], [str(inputs[0])])
 
 
 def test_equal_names_each_keep_their_own_result(tmp_path):

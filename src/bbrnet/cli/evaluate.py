@@ -14,10 +14,10 @@ RuleOption = Annotated[
 ]
 
 _SPLITS = {
-    "train": "training patients",
-    "val": "validation patients",
-    "test": "test patients",
-    "all": "patients in all",
+    "train": "training patient{}",
+    "val": "validation patient{}",
+    "test": "test patient{}",
+    "all": "patient{} in all",
 }
 _ECHO = {"ef_percent": "EF (%)", "edv_ml": "EDV (ml)", "esv_ml": "ESV (ml)"}
 
@@ -68,7 +68,9 @@ def _show(site: str, summary: dict[str, Any]) -> None:
     trained = summary["trained_on"]
     seen = f", {trained} of them trained on" if trained or (trained == 0 and summary["split"] == "all") else ""
     dice = _with_interval(summary, "dice", 3)
-    say(f"{site}: Dice {dice} on {summary['patients']} {_SPLITS[summary['split']]}{seen}. Brackets are 95% intervals.")
+    patients = _SPLITS[summary["split"]].format("" if summary["patients"] == 1 else "s")
+    brackets = " Brackets are 95% intervals." if summary["dice_ci"] else ""
+    say(f"{site}: Dice {dice} on {summary['patients']} {patients}{seen}.{brackets}")
     print_table(_header(summary["unit"]), _rows(summary))
     for column, groups in summary["by"].items():
         say()
@@ -119,4 +121,4 @@ def _show_echo(echo: dict[str, Any]) -> None:
         for measure, each in echo["measures"].items()
     ]
     title = f"Against the drawn masks, by the {echo['rule']} rule ({echo['biplane']} of {echo['patients']} biplane):"
-    print_table(["Measure", "Patients", "Mean error", "Bias", "Limits of agreement"], rows, title)
+    print_table(["Measure", "Patients", "Mean absolute error", "Bias", "Limits of agreement"], rows, title)

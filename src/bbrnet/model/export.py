@@ -29,8 +29,7 @@ class _Pipeline(nn.Module):
         self.network = network
 
     def forward(self, grey: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.network(self.network.resize_input(grey)).logits
-        logits = self.network.resize_logits(logits, (grey.shape[2], grey.shape[3]))
+        logits = self.network.resize_logits(self.network.infer(grey).logits, (grey.shape[2], grey.shape[3]))
         return logits.argmax(1).to(torch.uint8), logits.softmax(1)
 
 

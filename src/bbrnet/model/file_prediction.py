@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from bbrnet.data.case import Stack
-from bbrnet.data.problems import Problem, collect
+from bbrnet.data.problems import FileError, Problem
 from bbrnet.data.readers import Clip, open_image, stem
 from bbrnet.data.writers import Maker, ending, write_labels
 from bbrnet.data.writers.array import write_float16
@@ -85,8 +85,12 @@ def predict_files(
     job = _Job(loaded, options)
     with task("Predicting", len(names)) as advance:
         for path, name in names.items():
-            with collect(results.problems):
+            try:
                 results.files[name] = job.run(open_image(path), out / name, advance)
+            except InputError as error:
+                results.problems.append(
+                    error.problem if isinstance(error, FileError) else Problem(str(path), str(error))
+                )
     results.exams = exam_rows({name: each.frames for name, each in results.files.items()}, options.rule)
     _write_tables(results, out)
     return results

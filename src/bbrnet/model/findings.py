@@ -28,6 +28,7 @@ class Findings:
     spacing: tuple[float, float] | None
     confidence: list[float] = field(default_factory=list)
     """The Dice that the model expects of itself."""
+    structure_confidence: list[Scores] = field(default_factory=list)
     novelty: list[float] = field(default_factory=list)
     areas: list[Scores] = field(default_factory=list)
     """In square millimetres, or in pixels without spacing."""
@@ -43,6 +44,7 @@ class Findings:
 
     def add(self, frame: Outlined) -> None:
         self.confidence.append(frame.confidence)
+        self.structure_confidence.append(dict(zip(self.structures, frame.structure_confidence, strict=True)))
         self.novelty.append(frame.novelty)
         self.areas.append(areas(frame.labels, self.structures, self.spacing))
         if CAVITY in self.structures:
@@ -78,8 +80,9 @@ class Findings:
                 "novelty": self.novelty[place],
                 "unfamiliar": unfamiliar,
                 "phase": phases.get(place),
-                "area_unit": unit,
+                "unit": unit,
                 **{f"area_{name}": area for name, area in self.areas[place].items()},
+                **{f"confidence_{name}": value for name, value in self.structure_confidence[place].items()},
             }
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,6 +31,7 @@ class Outlined(NamedTuple):
     image: Pixels
     labels: Pixels
     confidence: float
+    structure_confidence: list[float]
     novelty: float
     probabilities: NDArray[np.float32] | None
     boundary: NDArray[np.bool_] | None
@@ -45,14 +47,24 @@ class Predictor:
         """A few frames at a time, so that a clip's length does not matter."""
         size = min(_BATCH_PIXELS // math.prod(clip.shape), _BATCH_NETWORK_PIXELS // math.prod(self.network.shape))
         frames = clip.frames()
-        while images := list(islice(frames, max(size, 1))):
-            yield self._outline(np.stack(images))
+
+        def read() -> tuple[Pixels, list[float]] | None:
+            if not (batch := list(islice(frames, max(size, 1)))):
+                return None
+            images = np.stack(batch)
+            return images, novelty(self.profile, images, self.network.shape).tolist()
+
+        # Decoding releases the GIL, so the next batch is read while this one is segmented.
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(read)
+            while ready := coming.result():
+                coming = pool.submit(read)
+                yield self._outline(*ready)
 
     @torch.inference_mode()
-    def _outline(self, images: Pixels) -> list[Outlined]:
+    def _outline(self, images: Pixels, novelties: list[float]) -> list[Outlined]:
         output, shape = self.segmenter.run(images), images.shape[1:]
-        confidences = confidence(output.logits.contiguous()).tolist()
-        novelties = novelty(self.profile, images, self.network.shape).tolist()
+        overall, each = (values.tolist() for values in confidence(output.logits.contiguous()))
         outlined = []
         # One frame's logits stay in the processor's cache at full size; a batch's do not.
         for place, image in enumerate(images):
@@ -60,7 +72,8 @@ class Predictor:
             labels = self.segmenter.label_output(frame, shape)[0]
             probabilities = self._probabilities(frame, shape) if self.probabilities else None
             boundary = self._boundary(frame, labels) if self.boundary else None
-            outlined.append(Outlined(image, labels, confidences[place], novelties[place], probabilities, boundary))
+            doubt = overall[place], each[place], novelties[place]
+            outlined.append(Outlined(image, labels, *doubt, probabilities, boundary))
         return outlined
 
     def _probabilities(self, frame: Output, shape: Shape) -> NDArray[np.float32]:

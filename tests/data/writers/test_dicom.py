@@ -27,13 +27,18 @@ def label(source, base):
     return clip.header, labels
 
 
-@pytest.mark.parametrize("name", ["examples_rgb_color.dcm", "examples_palette.dcm", "CT_small.dcm"])
+@pytest.mark.parametrize(
+    "name", ["examples_rgb_color.dcm", "examples_palette.dcm", "CT_small.dcm", "ExplVR_BigEnd.dcm"]
+)
 def test_a_still_is_read_back_by_its_source_with_coded_structures(tmp_path, name):
     source, labels = label(example(name), tmp_path / "out")
     segmentation = highdicom.seg.segread(tmp_path / "out.dcm")
     pixels = segmentation.get_pixels_by_source_instance([source.SOPInstanceUID], combine_segments=True)
     assert np.array_equal(pixels, labels)
-    assert (segmentation.StudyInstanceUID, segmentation.PatientID) == (source.StudyInstanceUID, source.PatientID)
+    assert (segmentation.StudyInstanceUID, segmentation.PatientID) == (
+        source.StudyInstanceUID,
+        source.get("PatientID", ""),
+    )
     codes = [segmentation.get_segment_description(number).segmented_property_type.value for number in (1, 2, 3)]
     assert codes == ["87878005", "52988006", "ürün_with_a_long_name"]
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from bbrnet.data.problems import FileError, Problem, collect, read_text
-from bbrnet.data.readers import find_images, stem
+from bbrnet.data.problems import FileError, Problem, collect, read_text, reading
+from bbrnet.data.readers import file_kind, find_images, stem
 from bbrnet.data.writers.staging import staged
 from bbrnet.errors import InputError
 
@@ -29,7 +29,7 @@ def find_inputs(inputs: Iterable[Path], out: Path, problems: list[Problem]) -> d
                 continue
             if given.resolve() == out.resolve():
                 raise InputError(f"{out}: this folder is also an input. Give --out a folder of its own.")
-            images = find_images(given)
+            images = [path for path in find_images(given) if not _accompanies(path)]
             if out.resolve().is_relative_to(given.resolve()) and (out / _SOURCES).is_file():
                 images = [path for path in images if not _located(path).is_relative_to(out.resolve())]
             if not images:
@@ -37,6 +37,17 @@ def find_inputs(inputs: Iterable[Path], out: Path, problems: list[Problem]) -> d
             for path in images:
                 found.setdefault(_located(path), _name_below(given, path))
     return found
+
+
+def _accompanies(path: Path) -> bool:
+    """Whether a file is one of the reports or segmentations that a DICOM study holds beside its images."""
+    with collect([]), reading(path):  # A damaged file is reported when its turn comes.
+        if file_kind(path) == "dicom":
+            from bbrnet.data.readers import dicom, segmentation
+
+            header = dicom.read_dataset(path)
+            return dicom.is_document(header) or segmentation.is_segmentation(header)
+    return False
 
 
 def claim_names(wanted: dict[Path, str], out: Path, structures: tuple[str, ...]) -> dict[Path, str]:

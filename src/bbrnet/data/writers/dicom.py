@@ -67,6 +67,10 @@ def _read_source(path: Path) -> pydicom.Dataset:
         raise FileError(path, f"has no {missing[0]}, so no segmentation can refer to it. Export it with its UIDs.")
     for name in _MAY_BE_EMPTY:
         source.setdefault(name)
+    source.setdefault("Modality", "OT")
+    # Old scanners write 1997.04.24 and 14:04:38.
+    for name, separator in (("PatientBirthDate", "."), ("StudyDate", "."), ("StudyTime", ":")):
+        source[name].value = str(source[name].value or "").replace(separator, "")
     return source
 
 
