@@ -15,7 +15,9 @@ from safetensors.numpy import load_file
 QUICK = [
     "network.size=32",
     "network.widths=[8,16]",
-    "schedule.steps=4",
+    "schedule.steps=30",
+    "schedule.warmup=3",
+    "schedule.batch=4",
     "schedule.update_steps=3",
     "memory.frames=16",
     "verdict.site_margin=1",

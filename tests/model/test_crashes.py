@@ -19,7 +19,7 @@ from bbrnet.training import loop
 from bbrnet.training.step import Step
 from tests.model.folders import QUICK, snapshot, weights
 
-SMALL = [*QUICK, "memory.frames=2", "witness.patients=1", "witness.frames=1", "schedule.batch=2", "memory.batch=2"]
+SMALL = [*QUICK, "memory.frames=2", "witness.patients=1", "witness.frames=1", "schedule.steps=3", "memory.batch=2"]
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,13 @@
+import os
 import shutil
+import sys
 
 import pytest
 
-from bbrnet import InputError, Model
+from bbrnet import InputError, Model, Site
 from bbrnet.store import files
 from bbrnet.store.writer import lock
+from tests.model.folders import copy_site
 
 
 def test_a_second_writer_is_refused_while_readers_go_on(model_ab, site_c):
@@ -70,3 +73,14 @@ def test_what_is_no_model_says_so(model_a, tmp_path):
     files.write_record(model_a.folder / "model.json", {"format": 2})
     with pytest.raises(InputError, match=r"has format 2.*Upgrade"):
         Model.open(model_a.folder)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode in file names")
+def test_names_that_are_not_utf_8_never_cost_a_trained_version(model_a, site_b, tmp_path):
+    site = copy_site(site_b, tmp_path / os.fsdecode(b"caf\xe9"))
+    (site / "cases.csv").unlink()
+    for path in list(site.glob("*/*.png")):
+        path.rename(path.with_name(os.fsdecode(b"\xe9") + path.name))
+    with pytest.raises(InputError, match="--name"):
+        model_a.update(site)
+    assert "\\udce9b0" in model_a.update(Site.open(site, name="café")).report.read_text("utf-8")

@@ -60,6 +60,7 @@ def test_witnesses_are_limited_by_their_own_settings(site_a, tmp_path):
 def test_test_patients_influence_nothing(model_a, site_a, tmp_path):
     site = copy_site(site_a, tmp_path / "site-a", lambda row: None if row["split"] == "test" else row)
     again = Model.train(site, tmp_path / "again", overrides=QUICK)
+    assert model_a.result().sites["site-a"].after > 0.05
     assert weights(again, 1) == weights(model_a, 1)
     assert (again.memory(), again.result().sites) == (model_a.memory(), model_a.result().sites)
 

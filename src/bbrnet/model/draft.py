@@ -16,7 +16,6 @@ from bbrnet.model.witnesses import choose_witnesses, copies
 from bbrnet.model.worst import store_worst_cases
 from bbrnet.networks.base import Network
 from bbrnet.report.version_page import version_page
-from bbrnet.store import files
 from bbrnet.store.arrays import load_sample, pack, store_sample, unpack
 from bbrnet.store.records import StoredFrame, Training, Version
 from bbrnet.store.writer import Writer
@@ -43,7 +42,7 @@ class Draft:
         known = {frame.patient for frame in self.inherited if frame.site == name}
         self.witnesses = choose_witnesses(self.val, known, run.settings.witness)
         writer.sweep()
-        files.require_room(writer.path, self._size(network))
+        writer.require_room(self._size(network))
         if parent is None:
             writer.commit()  # Marks the folder as ours, so that a stopped run can come back to it.
         profile = unpack(writer.read_tensors(parent, "profile")) if parent else {}

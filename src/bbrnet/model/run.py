@@ -1,6 +1,7 @@
 """What one `train`, `update` or `adopt` is about to do."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,6 +37,8 @@ class Run:
 
 def gather(folder: Folder, site: Site, shape: Shape) -> Material:
     """Decode a site, with the splits that the model remembers and without the patients that it has erased."""
+    if re.search("[\ud800-\udfff]", site.name):
+        raise InputError(f"The name of {site.path} is not UTF-8 text. Give the site a name with --name.")
     site = _as_remembered(folder, site)
     prepared = site.prepare(shape)
     samples = prepared.split("train") + prepared.split("val")

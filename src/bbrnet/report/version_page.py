@@ -29,7 +29,7 @@ def version_page(folder: Folder, version: Version, images: bool = True) -> str:
     margin = version.training.settings["verdict"]["site_margin"]
     curves = [curve("Training loss", version.training.curve, "loss")]
     curves.append(curve("Validation Dice", version.training.curve, "val_dice"))
-    return _template().render(
+    page = _template().render(
         version=version,
         sites=summarise(version),
         lineage=[(step, summarise(step)) for step in lineage],
@@ -44,6 +44,7 @@ def version_page(folder: Folder, version: Version, images: bool = True) -> str:
         cases=[_case(folder, case, version.structures) for case in version.worst] if images else [],
         legend={name: "#" + bytes(colour(value)).hex() for value, name in enumerate(version.structures, 1)},
     )
+    return page.encode(errors="backslashreplace").decode()  # A file name may not be UTF-8.
 
 
 @functools.cache

@@ -28,6 +28,17 @@ def damaged(path: Path, cause: str) -> InputError:
 
 
 @contextmanager
+def reading_from(path: Path) -> Iterator[None]:
+    """Turn the operating system's refusal of a read into a message."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise damaged(path, "it is missing") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
+
+
+@contextmanager
 def writing_to(path: Path) -> Iterator[None]:
     """Turn the operating system's refusal of a write into a message."""
     try:
@@ -99,12 +110,8 @@ def _seal(record: dict[str, Any]) -> str:
 
 
 def _read(path: Path) -> bytes:
-    try:
+    with reading_from(path):
         return path.read_bytes()
-    except FileNotFoundError as error:
-        raise damaged(path, "it is missing") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions and its disk.") from error
 
 
 def _sync(path: Path) -> None:

@@ -20,7 +20,8 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.index = _read_index(path / INDEX) if (path / INDEX).exists() else Index()
+        with files.reading_from(path):
+            self.index = _read_index(path / INDEX) if (path / INDEX).exists() else Index()
         self._versions: dict[int, Version] = {}
 
     @classmethod

@@ -49,11 +49,17 @@ class Writer(Folder):
             files.replace(self.report_path(version.number), report.encode())
         self._versions[version.number] = version
 
+    def require_room(self, size: int) -> None:
+        """Refuse now if a version of this size could not be written later."""
+        files.require_room(self.path, size)
+        for inner in filter(Path.exists, (self.path / name for name in ("frames", "versions", CHECKPOINTS))):
+            files.require_room(inner, 1)  # Another user may own it.
+
     def sweep(self) -> None:
         """Delete what no version needs: the leavings of a run that was stopped, and erased frames."""
         needed = {self.frame_path(checksum) for version in self.versions() for checksum in version.files()}
         strays = set(self.path.glob("frames/*.safetensors")) - needed
-        for pattern in ("", "versions/*/", f"{CHECKPOINTS}/"):
+        for pattern in ("", "frames/", "versions/", "versions/*/", f"{CHECKPOINTS}/"):
             strays.update(self.path.glob(f"{pattern}{files.PARTIAL}*"))
         self._delete(*strays, self.version_path(self.index.versions + 1))
 
@@ -98,9 +104,10 @@ def lock(path: Path) -> Iterator[Writer]:
 
 def require_vacant(path: Path) -> None:
     """Refuse to start a model among other files, which its upkeep could overwrite or delete."""
-    if path.is_file():
-        raise InputError(f"{path} is a file. Give --model a new or empty folder.")
-    others = [entry.name for entry in path.glob("[!.]*") if entry.name != "lost+found"]
+    with files.reading_from(path):
+        if path.is_file():
+            raise InputError(f"{path} is a file. Give --model a new or empty folder.")
+        others = [entry.name for entry in path.glob("[!.]*") if entry.name != "lost+found"]
     if others and INDEX not in others:
         raise InputError(
             f"{path} already holds other files, such as {min(others)}. Give --model a new or empty folder."
