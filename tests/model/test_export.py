@@ -35,6 +35,24 @@ def test_onnx_runtime_agrees_with_predict_at_any_size(exported, site_a, count, r
     assert np.mean(labels == predict(loaded, grey).labels) >= 0.999
 
 
+def test_an_adopted_networks_area_and_nearest_resizing_hold_at_any_size(tmp_path):
+    torch.manual_seed(0)
+    description = {
+        "architecture": "monai.UNet",
+        "arguments": {"spatial_dims": 2, "in_channels": 1, "out_channels": 3, "channels": (4, 8), "strides": (2,)},
+        "input": {"size": (64, 48), "scale": "minmax", "resize": "area"},
+        "output": {"resize": "nearest"},
+        "labels": STRUCTURES,
+    }
+    loaded = version()
+    loaded.network = build_network(NetworkSettings(kind="adopted", arguments=description), STRUCTURES)
+    session = onnxruntime.InferenceSession(export(loaded, tmp_path / "model.onnx"))
+    for shape in ((224, 224), (389, 549), (97, 40)):
+        grey = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+        labels = session.run(None, {"grey": grey[None, None].astype(np.float32)})[0]
+        assert np.mean(labels == predict(loaded, grey).labels) >= 0.999
+
+
 def test_the_one_file_names_its_structures_and_no_local_path(exported):
     _, path = exported
     metadata = onnxruntime.InferenceSession(path).get_modelmeta().custom_metadata_map

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from bbrnet.data.writers.staging import staged
 from bbrnet.errors import InputError
+from bbrnet.model.export_resizing import PortableResizing
 from bbrnet.networks.base import Network
 from bbrnet.networks.segmenter import Segmenter
 
@@ -29,7 +30,8 @@ class _Pipeline(nn.Module):
         self.network = network
 
     def forward(self, grey: Tensor) -> tuple[Tensor, Tensor]:
-        logits = self.network.resize_logits(self.network.infer(grey).logits, (grey.shape[2], grey.shape[3]))
+        with PortableResizing():
+            logits = self.network.resize_logits(self.network.infer(grey).logits, (grey.shape[2], grey.shape[3]))
         return logits.argmax(1).to(torch.uint8), logits.softmax(1)
 
 
@@ -39,7 +41,13 @@ def export(loaded: "Loaded", path: str | Path) -> Path:
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise InputError(f"{path}: this is not the name of an ONNX file. Give a file name that ends in .onnx.")
     with staged(path.parent) as folder:
-        model = _convert(loaded.network)
+        try:
+            model = _convert(loaded.network)
+        except torch.onnx.OnnxExporterError as error:
+            cause = str(error.__cause__ or error).strip().splitlines()[0]
+            raise InputError(
+                f"{loaded.folder}: PyTorch cannot convert this network to ONNX ({cause}). Use `bbrnet predict`."
+            ) from error
         onnx.helper.set_model_props(model, _metadata(loaded))
         onnx.save(model, folder / path.name, format="protobuf")
     return path
