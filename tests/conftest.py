@@ -1,8 +1,9 @@
 from pathlib import Path
 
 import pytest
-from bbrnet.data.phantoms import write_site
 from hypothesis import settings
+
+from bbrnet.data.phantoms import write_site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

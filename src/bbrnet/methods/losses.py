@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bbrnet.data.frames import IGNORE
+from bbrnet.data.frames import IGNORE, Sample
 from bbrnet.methods.lesson import Batch, Lesson
 from bbrnet.methods.priority import boundary_map, class_presence, class_weights
 from bbrnet.methods.settings import LossSettings
-from bbrnet.networks.base import Output
+from bbrnet.networks.base import Network, Output
 
 Loss = Callable[[Output, Batch], Tensor]
 EPSILON = 1e-6
@@ -63,22 +64,24 @@ def task_loss(output: Output, batch: Batch, weights: Tensor, settings: LossSetti
     return loss + settings.boundary * boundary_loss(output.boundary, batch)
 
 
-def cross_entropy_weights(lesson: Lesson) -> Tensor:
-    """Eq. 23 over the frames being trained on, scaled to mean 1."""
-    weights = class_weights(class_presence(lesson.samples + lesson.replayed, lesson.network.structures))
-    device = next(lesson.network.parameters()).device
-    return torch.tensor(weights / max(weights.mean(), EPSILON**2), dtype=torch.float32, device=device)
+def cross_entropy_weights(samples: list[Sample], network: Network) -> Tensor:
+    """Eq. 23, scaled to mean 1. A structure that only some sites draw is not rare for that."""
+    drawn = np.array([[True, *(name in sample.structures for name in network.structures)] for sample in samples])
+    weights = class_weights(class_presence(samples, network.structures)) * drawn.sum(0)
+    device = next(network.parameters()).device
+    return torch.tensor(weights / max(weights.mean(), EPSILON), dtype=torch.float32, device=device)
 
 
 def total_loss(lesson: Lesson) -> Loss:
     """Eq. 21."""
-    weights = cross_entropy_weights(lesson)
+    current = cross_entropy_weights(lesson.samples, lesson.network)
+    replayed = cross_entropy_weights(lesson.replayed, lesson.network) if lesson.replayed else None
 
     def loss(output: Output, batch: Batch) -> Tensor:
-        def task(rows: slice) -> Tensor:
+        def task(rows: slice, weights: Tensor) -> Tensor:
             return task_loss(output.rows(rows), batch.rows(rows), weights, lesson.loss)
 
-        current = task(slice(batch.new))
-        return current + lesson.loss.replay * task(slice(batch.new, None)) if len(batch.masks) > batch.new else current
+        new = task(slice(batch.new), current)
+        return new if replayed is None else new + lesson.loss.replay * task(slice(batch.new, None), replayed)
 
     return loss

@@ -5,30 +5,33 @@ from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
-import torch
-from torch.nn import functional
+from PIL import Image
 
-from bbrnet.data.frames import IGNORE, Sample
+from bbrnet.data.frames import Sample
 from bbrnet.methods.lesson import Lesson
 from bbrnet.methods.memory import Kept
-from bbrnet.methods.priority import boundary_map, boundary_score, class_presence, class_scores
+from bbrnet.methods.priority import boundary_score, class_presence, class_scores
 from bbrnet.metrics.dice import frame_dice
 from bbrnet.networks.base import Network
-from bbrnet.networks.segmenter import Segmenter, most_likely
+from bbrnet.networks.segmenter import Segmenter
 
-_AUDITED_FRAMES = 2000
-_SMOOTHING_SIDE = 32
+AUDITED_FRAMES = 2000
+_SMOOTHING_SIZE = (32, 32)
 _DOUBTED, _TRUSTED = 0.65, 0.85
 """Reliability, as a share of the site's upper quartile, at which trust is least and at which it is full."""
 
 
 def smoothness(sample: Sample) -> float:
-    """The share of a mask's outline that is left when detail under a 32nd of the frame is smoothed away."""
-    mask = torch.from_numpy(np.where(sample.mask == IGNORE, 0, sample.mask))[None]
-    planes = torch.stack([mask == value for value in range(1 + len(sample.structures))], 1).float()
-    coarse = functional.interpolate(planes, (_SMOOTHING_SIDE,) * 2, mode="bilinear", antialias=True)
-    smoothed = most_likely(functional.interpolate(coarse, mask.shape[1:], mode="bilinear"))
-    before, after = (int(boundary_map(labels).count_nonzero()) for labels in (mask, smoothed))
+    """The share of a mask's outlines that is left when detail under a 32nd of the frame is smoothed away."""
+    before = after = 0
+    for value in range(1, 1 + len(sample.structures)):
+        region = sample.mask == value
+        if area := np.count_nonzero(region):
+            coarse = Image.fromarray(region.astype(np.float32)).resize(_SMOOTHING_SIZE, Image.Resampling.BILINEAR)
+            blurred = np.asarray(coarse.resize(region.shape[::-1], Image.Resampling.BILINEAR))
+            # Keeping the area, so that small and thin structures do not melt away.
+            smoothed = blurred >= np.sort(blurred[blurred > 0])[-area]
+            before, after = before + _perimeter(region), after + _perimeter(smoothed)
     return min(1, after / before) if before else 1.0
 
 
@@ -82,7 +85,7 @@ def keep_reliable(lesson: Lesson, count: int) -> list[Kept]:
 def _audited(lesson: Lesson, least: int = 0) -> np.ndarray:
     """The frames to look at: all, or for a large site a fixed number from as many patients as there are."""
     shuffled = np.random.default_rng(0).permutation(len(lesson.samples))
-    return np.sort(_patients_in_turn(lesson.samples, shuffled)[: max(least, _AUDITED_FRAMES)])
+    return np.sort(_patients_in_turn(lesson.samples, shuffled)[: max(least, AUDITED_FRAMES)])
 
 
 def _patients_in_turn(samples: Sequence[Sample], order: np.ndarray) -> np.ndarray:
@@ -97,3 +100,7 @@ def _patients_in_turn(samples: Sequence[Sample], order: np.ndarray) -> np.ndarra
 def _rank(scores: np.ndarray) -> np.ndarray:
     """The share of scores below each one."""
     return np.sort(scores).searchsorted(scores) / len(scores)
+
+
+def _perimeter(region: np.ndarray) -> int:
+    return int(np.count_nonzero(region[1:] != region[:-1]) + np.count_nonzero(region[:, 1:] != region[:, :-1]))

@@ -14,7 +14,7 @@ class AugmentSettings(Config):
     """Each is the most that a frame can get. Small changes are likelier than large ones."""
 
     enabled: bool = True
-    zoom: float = Field(1.4, ge=1, le=4)
+    zoom: float = Field(1.9, ge=1, le=4)
     aspect: float = Field(1.5, ge=1, le=4)
     rotation: float = Field(20, ge=0, le=180)
     """Degrees."""

@@ -8,7 +8,6 @@ from bbrnet.methods.lesson import Batch
 from bbrnet.methods.memory import Kept, replay_probabilities
 from bbrnet.methods.priority import probabilities
 from bbrnet.networks.base import Network
-from bbrnet.training import distributed
 from bbrnet.training.augment import augment, to_device
 from bbrnet.training.settings import Settings
 
@@ -38,14 +37,10 @@ class Batches:
         self.weights, self._epoch = np.asarray(weights, float) / (np.max(weights) or 1), -1
 
     def __getitem__(self, step: int) -> Batch:
-        """This process's share of a step."""
         rng = np.random.default_rng([self.settings.seed, 1, step])
         new = self._new_frames(step)
         picks = rng.choice(len(self.memory), self.settings.memory.batch, p=self.chances) if self.memory else []
-        batch = self._collate(new + [self.memory[i].sample for i in picks], len(new), rng)
-        if (processes := distributed.world_size()) == 1:
-            return batch
-        return batch.rows(slice(distributed.rank(), None, processes))
+        return self._collate(new + [self.memory[i].sample for i in picks], len(new), rng)
 
     def _new_frames(self, step: int) -> list[Sample]:
         epoch, position = divmod(step, self.epoch_steps)

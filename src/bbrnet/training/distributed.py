@@ -51,6 +51,24 @@ def from_writer(value: T) -> T:
     return box[0]
 
 
+def own_rows() -> slice:
+    """This process's frames of a batch."""
+    return slice(rank(), None, world_size())
+
+
+def gather_rows(own: "Tensor") -> "Tensor":
+    """The whole batch from each process's rows. Averaged over the processes, its gradient is that of one process."""
+    if world_size() == 1:
+        return own
+    import torch
+
+    whole = own.new_zeros((world_size() * len(own), *own.shape[1:]), dtype=torch.float32)
+    whole[own_rows()] = own.detach()
+    torch.distributed.all_reduce(whole)
+    whole[own_rows()] += world_size() * (own - own.detach())
+    return whole
+
+
 def average_gradients(network: "nn.Module") -> None:
     if world_size() > 1:
         _average([weight.grad for weight in network.parameters() if weight.grad is not None])

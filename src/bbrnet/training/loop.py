@@ -14,12 +14,13 @@ from bbrnet.data.frames import Sample
 from bbrnet.errors import InputError
 from bbrnet.methods.lesson import Lesson
 from bbrnet.methods.memory import Kept
+from bbrnet.methods.reliability import AUDITED_FRAMES
 from bbrnet.methods.table import Method
 from bbrnet.metrics.dice import site_mean
 from bbrnet.progress import note, task
 from bbrnet.training import distributed
 from bbrnet.training.batches import Batches
-from bbrnet.training.schedule import turning_point
+from bbrnet.training.schedule import Pace, turning_point
 from bbrnet.training.scoring import score
 from bbrnet.training.settings import Settings
 from bbrnet.training.step import Step
@@ -53,7 +54,7 @@ class Loop:
     def __init__(
         self, lesson: Lesson, memory: list[Kept], val: list[Sample], method: Method, settings: Settings
     ) -> None:
-        self.lesson, self.method, self.schedule = lesson, method, settings.schedule
+        self.lesson, self.method, self.schedule, self.seed = lesson, method, settings.schedule, settings.seed
         self.network, self.first = lesson.network, lesson.previous is None
         # Without early stopping, validation only draws the learning curve.
         self.val = val if self.schedule.epochs else val[:: math.ceil(len(val) / _CURVE_FRAMES) or 1]
@@ -64,10 +65,14 @@ class Loop:
         self.best = self._weights() if self.schedule.epochs else {}
 
     def run(self, checkpoint: Checkpoint | None, deadline: float | None) -> Position:
-        if tensors := distributed.from_writer(checkpoint.load() if checkpoint and distributed.is_writer() else None):
+        checkpoint = checkpoint if distributed.is_writer() else None
+        if tensors := distributed.from_writer(None if checkpoint is None else checkpoint.load()):
             self._restore(tensors)
             note(f"Resuming at step {self.at.step}.")
-        pace = Pace(deadline, self.at, len(self.lesson.samples) / self.schedule.batch) if deadline else None
+        elif deadline:
+            self.at.steps = Pace.UNKNOWN
+        audit = min(len(self.lesson.samples), AUDITED_FRAMES) / self.schedule.batch if self.method.resampler else 0
+        pace = Pace(deadline, audit) if deadline else None
         saved = time.monotonic()
         with task("Training", 1) as advance:
             done = 0.0
@@ -75,14 +80,14 @@ class Loop:
                 self._train_to_next_point(pace)
                 advance(self.at.step / self.at.steps - done)
                 done = self.at.step / self.at.steps
-                if checkpoint and distributed.is_writer() and time.monotonic() - saved > CHECKPOINT_SECONDS:
+                if checkpoint is not None and time.monotonic() - saved > CHECKPOINT_SECONDS:
                     checkpoint.save(self._tensors())
                     saved = time.monotonic()
         if self.at.best_step:
             self.network.load_state_dict(self.best)
         return self.at
 
-    def _train_to_next_point(self, pace: "Pace | None") -> None:
+    def _train_to_next_point(self, pace: Pace | None) -> None:
         """Train up to the next point of the learning curve. Only there does the host wait for a GPU."""
         at, losses, start = self.at, [], time.monotonic()
         interval = self.batches.epoch_steps if self.schedule.epochs else _VALIDATION_STEPS
@@ -90,10 +95,11 @@ class Loop:
         while True:
             if self.method.resampler and at.step == turning_point(at.steps):
                 self.batches.reweigh(distributed.from_writer(self.method.resampler(self.lesson)))
+            torch.default_generator.manual_seed(self.seed + at.step)  # For networks with dropout.
             losses.append(self.step(self.batches[at.step], self.schedule.rate(at.step, at.steps, self.first)))
             at.step += 1
             if pace:
-                pace.adjust()
+                at.steps = distributed.from_writer(pace.length(at.step, at.steps))
             validating = at.step % interval == 0 or at.step == at.steps
             # Slow steps come up for a checkpoint and the progress bar sooner.
             slow = distributed.world_size() == 1 and time.monotonic() - start > CHECKPOINT_SECONDS
@@ -135,25 +141,3 @@ class Loop:
             tensor.copy_(torch.tensor(tensors[name]).view_as(tensor))
         self.at = Position(**json.loads(tensors["position"].tobytes()))
         self.batches.reweigh(tensors["sampler"])
-
-
-class Pace:
-    """Chooses the length of a run against the clock, such that the same number of steps repeats it."""
-
-    def __init__(self, deadline: float, at: Position, epoch_steps: float) -> None:
-        self.deadline, self.at, self.epoch_steps = deadline, at, epoch_steps
-        self.origin: tuple[float, int] | None = None
-        if at.step == 0:
-            at.steps = 10**9
-
-    def adjust(self) -> None:
-        at, now = self.at, time.monotonic()
-        self.origin = self.origin or (now, at.step)
-        steps = at.steps
-        if now >= self.deadline:
-            steps = at.step
-        elif at.step <= turning_point(at.steps) and at.step > self.origin[1]:
-            seconds = (now - self.origin[0]) / (at.step - self.origin[1])
-            affordable = at.step + int(0.93 * (self.deadline - now) / seconds - self.epoch_steps)
-            steps = max(affordable, math.ceil(at.step / 0.3))
-        at.steps = distributed.from_writer(steps)

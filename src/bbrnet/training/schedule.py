@@ -1,13 +1,17 @@
 """How long a site is trained on, and the learning rate along the way."""
 
 import math
+import time
+from fractions import Fraction
 
 from pydantic import Field
 
 from bbrnet.config import Config
+from bbrnet.progress import note
 
-HOLD = 0.3
+_HOLD = Fraction(3, 10)
 """The share of a run before anything depends on its length. A run against the clock fixes its length there."""
+_MARGIN = 0.9
 
 
 class ScheduleSettings(Config):
@@ -44,4 +48,28 @@ class ScheduleSettings(Config):
 
 def turning_point(steps: int) -> int:
     """The step at which the learning rate starts to fall and a method may ask the network about its frames."""
-    return int(HOLD * steps)
+    return int(_HOLD * steps)
+
+
+class Pace:
+    """Chooses the length of a run against the clock, such that the same number of steps repeats it."""
+
+    UNKNOWN = 10**9
+
+    def __init__(self, deadline: float, spare_steps: float) -> None:
+        """`spare_steps` is the time, in steps, to leave for work between steps."""
+        self.deadline, self.spare_steps = deadline, spare_steps
+        self.origin: tuple[float, int] | None = None
+
+    def length(self, step: int, steps: int) -> int:
+        """The run's length, now that `step` steps of a planned `steps` are done."""
+        now = time.monotonic()
+        # The first step is slow, so timing starts after it.
+        start, first = self.origin = self.origin or (now, step)
+        if now >= self.deadline and step < steps:
+            note(f"Out of time at step {step}, before the learning rate had come down. This run cannot be repeated.")
+            return step
+        if first == step or step > turning_point(steps):
+            return steps
+        affordable = step + _MARGIN * (self.deadline - now) * (step - first) / (now - start) - self.spare_steps
+        return max(int(affordable), math.ceil(step / _HOLD))

@@ -28,10 +28,13 @@ class Step:
             module.training = not (self.frozen and isinstance(module, nn.BatchNorm2d))
 
     def __call__(self, batch: Batch, rate: float) -> Tensor:
+        own = batch.rows(distributed.own_rows())
         with torch.autocast(self.device.type, torch.bfloat16, self.half):
-            output = self._forward(batch)
-            penalty = self.penalty(output, batch) if self.penalty else 0
-        loss = self.loss(output, batch) + penalty
+            output = self._forward(own)
+            penalty = self.penalty(output, own) if self.penalty else 0
+        # The loss is not a mean over frames, so each process computes it for the whole batch.
+        whole = Output._make(None if part is None else distributed.gather_rows(part) for part in output)
+        loss = self.loss(whole, batch) + penalty
         loss.backward()
         distributed.average_gradients(self.network)
         self.optimizer.step(rate)

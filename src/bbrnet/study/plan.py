@@ -1,0 +1,79 @@
+"""Runs as chains of stages. A stage is named by all that decides its weights, so equal stages train once."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from importlib.metadata import version
+from typing import Any
+
+from bbrnet.methods import parts
+from bbrnet.methods.table import Method, find_method
+from bbrnet.study.sites import StudySite
+from bbrnet.study.spec import JOINT, Run
+from bbrnet.training.presets import resolve
+from bbrnet.training.settings import Settings
+
+# What has no bearing on the first site's weights.
+_LATER_PARTS = {"keep", "penalty", "consolidate"}
+_LATER_SETTINGS: dict[str, Any] = {
+    "passes": True,
+    "normalisation": True,
+    "memory": True,
+    "schedule": {"update_steps", "update_rate"},
+    "loss": {"replay", "ewc", "lwf", "der", "teacher"},
+}
+
+
+@dataclass(frozen=True)
+class PlannedStage:
+    key: str
+    sites: tuple[str, ...]
+    """One site, or all of them in joint training."""
+    settings: Settings
+    steps: int
+    earlier: tuple["PlannedStage", ...]
+
+
+def plan_run(run: Run, sites: dict[str, StudySite], origins: dict[str, str]) -> tuple[PlannedStage, ...]:
+    """The stages of a run, in order. `origins` maps what plug-ins registered to a hash of their code."""
+    settings, stages = run.settings, list[PlannedStage]()
+    groups = [(name,) for name in run.order]
+    if run.method == JOINT:
+        groups = [tuple(sorted(run.order))]
+        steps = settings.schedule.steps + (len(run.order) - 1) * settings.schedule.update_steps
+        settings = resolve(Settings, settings, overrides={"schedule.steps": steps})
+    for group in groups:
+        chosen, first = [sites[name] for name in group], not stages
+        code = dict(_describe(find_method(settings.method), settings.method, origins, first, chosen[0].balanced))
+        # A plug-in's parts may read any setting.
+        unused = _LATER_SETTINGS if first and not set(origins.values()) & set(code.values()) else {}
+        if unused and len(group) == 1:
+            unused = unused | {"loss": unused["loss"] | {"undrawn"}}  # A lone first site draws all there is.
+        identity = {
+            "versions": [version("bbrnet"), version("torch")],
+            "parent": stages[-1].key if stages else None,
+            "data": [site.learnt for site in chosen],
+            "settings": settings.model_dump(mode="json", exclude={"method": True, "preset": True, **unused}),
+            "code": code,
+            "network": origins.get(settings.network.kind),
+        }
+        key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
+        steps = settings.schedule.length(sum(site.frames["train"] for site in chosen), first)
+        stages.append(PlannedStage(key, group, settings, steps, tuple(stages)))
+    return tuple(stages)
+
+
+def _describe(
+    method: Method, name: str, origins: dict[str, str], first: bool, balanced: bool
+) -> Iterator[tuple[str, str | None]]:
+    """Our parts go by their names; a plug-in's by the method's name and the file's hash."""
+    for role in (field.name for field in fields(method) if not (first and field.name in _LATER_PARTS)):
+        part = getattr(method, role)
+        if role == "sampler" and part is parts.weighted and balanced:
+            part = parts.uniform
+        home = f"{getattr(part, '__module__', '')}.{getattr(part, '__qualname__', '<locals>')}"
+        if part is None or (home.startswith("bbrnet.") and "<" not in home):
+            yield role, part and home
+        else:
+            yield f"{role} of {name}", origins.get(name)

@@ -1,0 +1,63 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+from bbrnet.methods import reliability as module
+from bbrnet.methods.reliability import by_trust, keep_reliable, reliability, smoothness, trust
+from bbrnet.methods.table import METHODS
+from bbrnet.networks.base import Network, Output
+from tests.samples import disc, lesson, sample
+
+
+class Threshold(Network):
+    """Outlines whatever is bright."""
+
+    def __init__(self):
+        super().__init__(("a",), (128, 128))
+
+    def forward(self, grey):
+        return Output(torch.cat([127 - grey, grey - 127], 1))
+
+
+def case(patient, name="", radius=30, *, seen=None, ragged=0, centre=(64, 64)):
+    """A disc, drawn perhaps raggedly or out of place, that the network sees with the radius `seen`."""
+    image, mask = (
+        255 * disc(seen or radius, side=128, centre=(64, 64)),
+        disc(radius, side=128, centre=centre, ragged=ragged),
+    )
+    return sample(mask, ("a",), patient=patient, case=f"{patient}{name}", image=image)
+
+
+GOOD = [case(f"good{patient}", frame, 24 + 4 * frame + patient) for patient in range(5) for frame in range(3)]
+BAD = [case("ragged", ragged=5, seen=27), case("misplaced", centre=(64, 90))]
+
+
+def test_a_ragged_outline_is_less_smooth_and_a_small_one_is_not():
+    assert smoothness(BAD[0]) < 0.7 and smoothness(GOOD[0]) > 0.97 and smoothness(case("small", radius=3)) > 0.8
+    assert smoothness(sample(np.zeros((64, 64)))) == 1
+
+
+def test_a_hard_case_drawn_well_rates_above_a_careless_one_with_the_same_dice():
+    hard, careless = reliability(Threshold(), [case("hard", seen=27), BAD[0]])
+    assert hard == pytest.approx(2 * 27**2 / (27**2 + 30**2), abs=0.03)
+    assert careless < hard / 2
+
+
+def test_trust_is_relative_to_the_site():
+    scores = np.array([0.9, 0.9, 0.9, 0.9, 0.675, 0.3])
+    assert trust(scores) == pytest.approx([1, 1, 1, 1, 0.5, 0]) == trust(scores / 2)
+
+
+def test_memory_takes_good_masks_from_every_patient_where_the_papers_takes_the_ragged_one():
+    given = lesson(GOOD + BAD, Threshold())
+    assert Counter(kept.sample.frame.patient for kept in keep_reliable(given, 10)) == {f"good{i}": 2 for i in range(5)}
+    assert len(keep_reliable(given, 99)) == len(GOOD)
+    assert METHODS["bbr"].keep(given, 1)[0].sample is BAD[0]
+
+
+@pytest.mark.parametrize("audited", [99, 7])
+def test_doubtful_masks_are_seldom_drawn_even_where_only_some_frames_are_audited(monkeypatch, audited):
+    monkeypatch.setattr(module, "AUDITED_FRAMES", audited)
+    assert by_trust(lesson(GOOD + 3 * BAD, Threshold())).tolist() == [1] * len(GOOD) + [0.05] * 6

@@ -1,0 +1,114 @@
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bbrnet import InputError, Model
+from bbrnet.study.runner import run_study
+
+EXAMPLE = Path(__file__).parents[2] / "studies" / "hardest_replay.py"
+BROKEN = """
+import os
+from bbrnet.methods.table import METHODS, Method
+METHODS["raises"] = Method(keep=lambda lesson, count: 1 / 0)
+METHODS["dies"] = Method(keep=lambda lesson, count: os._exit(9))
+"""
+
+
+def test_runs_share_their_first_stage_and_only_what_is_new_is_trained(write_study, tmp_path):
+    first = run_study(write_study(["finetune", "replay"]), tmp_path)
+    assert first.trained == 3
+    # Every phantom holds every class, so the weighted sampler is the uniform one.
+    second = run_study(write_study(["replay", "weighted-replay", "joint"]), tmp_path)
+    assert second.trained == 1
+    assert second.runs[0].scores == second.runs[1].scores == first.runs[1].scores
+    assert [sum(record["steps"] for record in run.records) for run in second.runs] == [60] * 3
+    assert run_study(write_study(["replay"], tables="[axes]\nmemory.frames = [4, 8]"), tmp_path).trained == 1
+
+
+def test_a_run_scores_what_train_and_update_would(write_study, site_a, site_b, tiny, tmp_path):
+    (run,) = run_study(write_study(["reliable-bbr"]), tmp_path).runs
+    model = Model.train(site_a, tmp_path / "model", memory=8, overrides=tiny)
+    model.update(site_b)
+    before, after = (model.evaluate(site_a, version=version).dice for version in (1, 2))
+    assert (run.dice("a"), run.forgetting["a"]) == pytest.approx((after, before - after), abs=0.005)
+    assert run.forward_transfer == pytest.approx(model.evaluate(site_b, version=1).dice, abs=0.005)
+
+
+def test_changed_data_is_never_served_from_old_results(write_study, site_a, tmp_path):
+    site = shutil.copytree(site_a, tmp_path / "copy")
+    study = write_study(["finetune"], a=site)
+    before = run_study(study, tmp_path).runs[0]
+    split = {row.split(",")[2]: row.split(",")[0] for row in (site / "cases.csv").read_text().splitlines()}
+
+    def turn_mask_of(case):
+        path = site / "masks" / f"{case}.png"
+        Image.fromarray(np.array(Image.open(path))[::-1]).save(path)
+
+    turn_mask_of(split["test"])
+    rescored = run_study(study, tmp_path)
+    assert rescored.trained == 0 and rescored.runs[0].dice("a") != before.dice("a")
+    turn_mask_of(split["train"])
+    assert run_study(study, tmp_path).trained == 2
+
+
+def test_the_example_method_runs_and_a_change_to_its_code_runs_it_again(write_study, tmp_path):
+    plugin = Path(shutil.copy(EXAMPLE, tmp_path))
+    study = write_study(["hardest-replay"], f'plugins = ["{plugin.name}"]')
+    hardest = run_study(study, tmp_path).runs[0].records[1]["memory"]
+    plugin.write_text(plugin.read_text().replace("1 - fmean", "fmean"))
+    again = run_study(study, tmp_path)
+    easiest = again.runs[0].records[1]["memory"]
+    assert again.trained == 1
+    assert len(hardest) == len(easiest) == 8 and not any(frame in easiest for frame in hardest)
+
+
+def test_a_run_that_raises_or_dies_does_not_stop_the_rest(write_study, tmp_path):
+    (tmp_path / "broken.py").write_text(BROKEN)
+    result = run_study(write_study(["raises", "dies", "finetune"], 'plugins = ["broken.py"]'), tmp_path)
+    assert [run.run.method for run in result.runs] == ["finetune"]
+    raised, died = result.failures.values()
+    assert "ZeroDivisionError" in raised and "code 9" in died
+
+
+def test_a_killed_study_resumes(write_study, tmp_path):
+    study = write_study(["finetune", "replay", "bbr"], tables="[executor]\nworkers = 1")
+    process = subprocess.Popen([sys.executable, "-m", "bbrnet", "study", study, "--out", tmp_path])
+    while process.poll() is None and not list(tmp_path.glob("stages/*/stage.json")):
+        time.sleep(0.02)
+    process.kill()
+    process.wait()
+    result = run_study(study, tmp_path)
+    assert len(result.runs) == 3 and 0 < result.trained < 4
+
+
+@pytest.mark.parametrize(
+    ("methods", "more", "message"),
+    [
+        (["repaly"], "", "No method is registered as 'repaly'"),
+        (["replay"], "seed = 3", "seed: no such setting"),
+        (["replay"], 'also_score = ["c"]', "does not list c"),
+        (["replay"], "axes.memory.frames = 3", "memory.frames must be a list"),
+        (["replay"], "axes.memory.farmes = [3]", "memory.farmes: no such setting"),
+        (["replay"], 'plugins = ["absent.py"]', "absent.py: the plug-in failed"),
+        ([], "", "name some methods"),
+    ],
+)
+def test_a_bad_study_is_refused_before_anything_is_written(write_study, tmp_path, methods, more, message):
+    with pytest.raises(InputError, match=message):
+        run_study(write_study(methods, more), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.skipif(not os.environ.get("BBRNET_TEST_SLURM"), reason="set BBRNET_TEST_SLURM=1 to submit jobs")
+def test_slurm_gives_the_same_results(write_study, tmp_path):
+    executor = '[executor]\nkind = "slurm"\nslurm = { timeout_min = 5, cpus_per_task = 1 }'
+    (there,) = run_study(write_study(["replay"], tables=executor), tmp_path / "slurm").runs
+    (here,) = run_study(write_study(["replay"]), tmp_path / "local").runs
+    assert there.dice("a") == pytest.approx(here.dice("a"), abs=0.005)
