@@ -159,3 +159,13 @@ def test_a_dim_colour_is_not_lost_from_a_jpeg_of_several(tmp_path):
     mask = np.array([(0, 0, 0), (255, 255, 0), (0, 0, 0), (0, 0, 255)], np.uint8)[rings(200)]
     with pytest.raises(InputError, match="JPEG"):
         site_with(tmp_path, {"a": "#ffff00", "b": "#0000ff"}, "a.jpg", mask).prepare((32, 32))
+
+
+def test_rims_in_a_few_slices_pass_and_site_toml_can_vouch_for_the_rest(tmp_path):
+    rimmed = np.asarray(Image.fromarray(rings(100)).resize((200, 200), Image.BILINEAR))
+    for name, masks in {"few": [rings(200), rimmed, rings(200)], "all": [rimmed] * 3}.items():
+        save(tmp_path / f"images/{name}.nii", np.zeros((3, 200, 200), np.uint8))
+        save(tmp_path / f"masks/{name}.nii", np.stack(masks))
+    assert [problem.file[-7:] for problem in Site.open(tmp_path, labels=HEART).inspect().problems] == ["all.nii"]
+    (tmp_path / "site.toml").write_text("thin_structures = true")
+    assert not problems(tmp_path, labels=HEART)

@@ -133,9 +133,17 @@ def test_a_test_image_that_was_filed_and_drawn_twice_is_not_trained_on(folder):
     assert "a (as d, in test)" in Site.open(folder).inspect().notes[0]
 
 
-def test_copies_that_the_hash_parts_are_not_trained_on(tmp_path):
+def test_a_copy_that_the_hash_parts_is_counted_but_not_trained_on(tmp_path):
+    val, train, *_ = sorted(splits := Site.open(write_site(tmp_path)).splits, key=splits.get, reverse=True)
+    shutil.copy(tmp_path / f"images/{val}.png", tmp_path / f"images/{train}.png")
+    assert {sample.frame.case for sample in samples(tmp_path)} == set("abcd") - {train}
+    assert len(Site.open(tmp_path).inspect().frames) == 4
+
+
+def test_a_site_made_of_copies_is_told_that_its_validation_means_little(tmp_path):
     shutil.copy(write_site(tmp_path, names="ab") / "images/a.png", tmp_path / "images/b.png")
-    assert [sample.frame.split for sample in samples(tmp_path)] == ["val"]
+    assert len(samples(tmp_path)) == 2
+    assert "scores mean little" in Site.open(tmp_path).inspect().notes[-1]
 
 
 def test_blank_images_are_not_taken_for_copies(folder):

@@ -28,6 +28,8 @@ class Source:
     """An empty mask is undrawn in a clip, and background in a volume. None leaves it to the files."""
     first_channel: bool = False
     """Whether the image has one more axis, of channels."""
+    thin_structures: bool = False
+    """Whether thin rims in a mask are known to be anatomy, and no sign of smooth resizing."""
     skip_ends: bool = False
     scored: Literal["all", "ends", "none"] = "all"
     known_faults: bool = False

@@ -88,6 +88,7 @@ class Census:
             for case, record in self.records
             for place, digest, scored, slot in record.entries
         ]
+        self.left_out: set[Frame] = set()
         self._check_copies()
         self._check_drawing()
 
@@ -115,12 +116,17 @@ class Census:
         )
 
     def _check_copies(self) -> None:
-        problems, left_out = find_copies(self.site, [frame for frame, _ in self.frames])
+        problems, copies = find_copies(self.site, [frame for frame, _ in self.frames])
         self.problems += problems
-        if left_out:
-            self.frames = [(frame, slot) for frame, slot in self.frames if frame not in left_out]
-            names = dict.fromkeys(f"{copy.case} (as {kept.case}, in {kept.split})" for copy, kept in left_out.items())
-            self.notes.append(f"Images that are identical to held-out ones are not learnt from: {some(list(names))}.")
+        if not copies:
+            return
+        names = some(list(dict.fromkeys(f"{c.case} (as {kept.case}, in {kept.split})" for c, kept in copies.items())))
+        tested = any(kept.split == "test" for kept in copies.values())
+        if tested or 2 * len(copies) <= sum(frame.split == "train" for frame, _ in self.frames):
+            self.left_out = set(copies)
+            self.notes.append(f"Images that are identical to held-out ones are not learnt from: {names}.")
+        else:
+            self.notes.append(f"Most training images are also validation images, whose scores mean little: {names}.")
 
     def _check_drawing(self) -> None:
         if empty := [case.name for case, record in self.records if not record.entries and not case.source.skip_ends]:

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 from bbrnet.data.case import Outline, Source
 from bbrnet.data.frames import Pixels, Shape
 from bbrnet.data.legend import Legend
-from bbrnet.data.masks import MaskError, Numbered, number_mask
+from bbrnet.data.masks import SMOOTHED, MaskError, Numbered, number_mask
 from bbrnet.data.problems import DamagedError, FileError, Problem, collect
 from bbrnet.data.readers import Clip, file_kind, open_image
 from bbrnet.data.smoothing import runs_of
@@ -104,12 +104,22 @@ def _layers(source: Source, clip: Clip, legend: Legend) -> Iterator[tuple[int, N
             raise DamagedError(clip.path, f"has a tracing on frame {place} that lies outside the video.")
         yield place, number_mask((plane,), legend)
     for path in source.masks:
-        mask = open_image(path)
-        for place, readings in _planes(mask, clip, source, legend):
-            try:
-                yield place, number_mask(readings, legend, lossy=mask.lossy)
-            except MaskError as error:
-                raise FileError(path, f"frame {place} {error}" if mask.count > 1 else str(error)) from error
+        yield from _read_mask(open_image(path), clip, source, legend)
+
+
+def _read_mask(mask: Clip, image: Clip, source: Source, legend: Legend) -> list[tuple[int, Numbered]]:
+    layers = []
+    for place, readings in _planes(mask, image, source, legend):
+        try:
+            layers.append((place, number_mask(readings, legend, lossy=mask.lossy)))
+        except MaskError as error:
+            raise FileError(mask.path, f"frame {place} {error}" if mask.count > 1 else str(error)) from error
+    # Real anatomy has thin rims in some slices, such as an organ around its tumour. Smoothing leaves them in most.
+    rimmed = [numbered.rimmed for _, numbered in layers if numbered.runs.values.any()]
+    if 2 * sum(rimmed) > len(rimmed) and not source.thin_structures:
+        remedy = "If its thin rims are real, put thin_structures = true at the top of site.toml."
+        raise FileError(mask.path, f"{SMOOTHED} {remedy}")
+    return layers
 
 
 def _planes(mask: Clip, image: Clip, source: Source, legend: Legend) -> Iterator[tuple[int, tuple[np.ndarray, ...]]]:

@@ -10,7 +10,7 @@ from bbrnet.data.smoothing import Runs, has_false_rims, runs_of, sharpen
 
 _HAIR = 0.05
 _MANY_VALUES = 8
-_SMOOTHED = (
+SMOOTHED = (
     "was resized smoothly (interpolated) or saved as JPEG, which blends its structures' values at their edges. "
     "Export it again as PNG, and resize it only with nearest-neighbour."
 )
@@ -25,6 +25,8 @@ class Numbered(NamedTuple):
 
     runs: Runs
     shape: tuple[int, ...]
+    rimmed: bool = False
+    """Whether it looks resized smoothly, though all its values have names."""
 
     @property
     def mask(self) -> Pixels:
@@ -79,10 +81,11 @@ def _by_legend(plane: np.ndarray, legend: Legend, lossy: bool) -> Numbered | Non
         numbers[min(drawn)] = 1
     if not drawn <= numbers.keys():
         return None
-    if len(drawn) > 1 and (lossy or has_false_rims(plane, runs)):
-        raise MaskError(_SMOOTHED)
+    if len(drawn) > 1 and lossy:
+        raise MaskError(SMOOTHED)
     table = np.array([numbers[value] for value in values.tolist()], np.uint8)
-    return Numbered(Runs(table[np.searchsorted(values, runs.values)], runs.lengths), plane.shape)
+    numbered = Runs(table[np.searchsorted(values, runs.values)], runs.lengths)
+    return Numbered(numbered, plane.shape, len(drawn) > 1 and has_false_rims(plane, runs))
 
 
 def _stands_for_the_structure(value: int, legend: Legend) -> bool:
@@ -102,13 +105,13 @@ def _why_not(plane: np.ndarray, legend: Legend, lossy: bool) -> str:
     values = np.unique(plane).tolist()
     unnamed = [value for value in values if value not in legend.numbers() or (legend.binary and value)]
     if lossy or plane.dtype.kind == "f":
-        return _SMOOTHED
+        return SMOOTHED
     shown = ", ".join(show_value(value) for value in unnamed[:_MANY_VALUES])
     remedy = f"in site.toml under [labels], or with --label NAME={show_value(unnamed[0])}"
     if len(unnamed) > _MANY_VALUES:
         return (
             f"has {len(unnamed)} values with no name ({shown}, ...). "
-            f"Unless they are all structures, to be named {remedy}, it {_SMOOTHED}"
+            f"Unless they are all structures, to be named {remedy}, it {SMOOTHED}"
         )
     if legend.binary:
         return f"has several values ({shown}), and the site names none. Name each {remedy}."

@@ -112,7 +112,8 @@ class Site:
         for text in census.notes:
             note(text)
         images, masks = cached.frames[:, 0], cached.frames[:, 1]
-        return Prepared([Sample(frame, images[slot], masks[slot], drawn) for frame, slot in census.frames], drawn)
+        used = ((frame, slot) for frame, slot in census.frames if frame not in census.left_out)
+        return Prepared([Sample(frame, images[slot], masks[slot], drawn) for frame, slot in used], drawn)
 
     def read(self, frames: Iterable[Frame]) -> Iterator[Sample]:
         """These frames, in this order, at the files' own size. Neighbours from one case share one decoding."""

@@ -1,4 +1,4 @@
-"""`site.toml`: a site's name, its labels, and what its stacks of frames are."""
+"""`site.toml`: a site's name, its labels, and what its files cannot tell."""
 
 import tomllib
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from bbrnet.data.folders import child
 from bbrnet.data.legend import Legend, parse_values
 from bbrnet.data.problems import FileError, read_text
 
-_KEYS = ("name", "labels", "stacks")
+_KEYS = ("name", "labels", "stacks", "thin_structures")
 _EXAMPLE = "Write a line [labels], then one line a structure, such as left_ventricle = 1."
 
 
@@ -20,6 +20,7 @@ class SiteFile:
     name: str | None = None
     legend: Legend | None = None
     stacks: Stack | None = None
+    thin_structures: bool = False
     unused: list[str] = field(default_factory=list)
 
 
@@ -43,7 +44,9 @@ def read_site_file(folder: Path) -> SiteFile:
         raise FileError(path, f'has name = {name!r}. Put the name in quotes: name = "{name}".')
     if stacks not in (None, "clips", "volumes"):
         raise FileError(path, f'has stacks = {stacks!r}. Write "clips" or "volumes".')
-    return SiteFile(" ".join(name.split()) or None, read_labels(path, table.get("labels", {})), stacks, unused)
+    if not isinstance(thin := table.get("thin_structures", False), bool):
+        raise FileError(path, f"has thin_structures = {thin!r}. Write true or false, with no quotes.")
+    return SiteFile(" ".join(name.split()) or None, read_labels(path, table.get("labels", {})), stacks, thin, unused)
 
 
 def read_labels(path: Path, labels: Any) -> Legend | None:

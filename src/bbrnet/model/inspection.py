@@ -66,7 +66,9 @@ def _score(network: "Network", site: Site) -> dict[Frame, float]:
     from bbrnet.methods.reliability import reliability
 
     known = tuple(name for name in site.structures if name in network.structures)
-    prepared = replace(site, legend=site.legend.keeping(known)).prepare(network.shape)
+    # With every patient in one split, no copy of a held-out image is left out, so each case gets its score.
+    whole = replace(site, legend=site.legend.keeping(known), splits=dict.fromkeys(site.splits, "train"))
+    prepared = whole.prepare(network.shape)
     scores = reliability(network, prepared.samples)
     return {sample.frame: float(score) for sample, score in zip(prepared.samples, scores, strict=True)}
 
@@ -86,7 +88,7 @@ def _draw_doubtful(
 
 
 def _name(frame: Frame) -> str:
-    return f"{frame.case}, frame {frame.index}" if frame.index else frame.case
+    return f"{frame.case} #{frame.index}" if frame.index else frame.case
 
 
 def _key(inspection: Inspection, structures: Sequence[str]) -> list[str]:

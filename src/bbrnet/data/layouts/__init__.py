@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bbrnet.data.case import Found, some
 from bbrnet.data.case_table import apply_case_table
@@ -31,7 +32,9 @@ def find_cases(folder: Path, declared: SiteFile, folders: Sequence[str] = ()) ->
     if declared.unused:
         found.notes.append(f"site.toml's {some(declared.unused)} is not used.")
     if declared.stacks:
-        found.cases = [replace(case, source=replace(case.source, stack=declared.stacks)) for case in found.cases]
+        _set_for_all(found, stack=declared.stacks)
+    if declared.thin_structures:
+        _set_for_all(found, thin_structures=True)
     with collect(found.problems):
         if table := child(folder, "cases.csv", "cases.csv.csv", "cases.csv.txt", "cases.tsv"):
             apply_case_table(table, found)
@@ -42,6 +45,10 @@ def find_cases(folder: Path, declared: SiteFile, folders: Sequence[str] = ()) ->
     if not found.cases and not any(problem.fatal for problem in found.problems):
         found.complain(folder, "holds no image with a mask. Check that it was copied whole.")
     return found
+
+
+def _set_for_all(found: Found, **fields: Any) -> None:
+    found.cases = [replace(case, source=replace(case.source, **fields)) for case in found.cases]
 
 
 def _recognise(folder: Path) -> Found:

@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bbrnet.data.case import Found
+from bbrnet.data.case import Case, Found
 from bbrnet.data.folders import child
 from bbrnet.data.layouts.pairing import named_images, pair
 from bbrnet.data.layouts.segments import DicomIndex
 from bbrnet.data.problems import FileError, read_text
+from bbrnet.data.readers import file_kind
 
 
 def read_json(path: Path) -> Any:
@@ -52,7 +53,7 @@ def add_volumes(found: Found, folder: Path, description: dict[str, Any]) -> None
             found.cases[before:] = [
                 replace(
                     case,
-                    source=replace(case.source, stack="volumes", first_channel=True),
+                    source=replace(case.source, stack="volumes", first_channel=True, thin_structures=_is_3d(case)),
                     split="test" if ending == "Ts" else None,
                 )
                 for case in found.cases[before:]
@@ -64,6 +65,11 @@ def add_volumes(found: Found, folder: Path, description: dict[str, Any]) -> None
     expected, present = description.get("numtraining"), sum(case.split is None for case in found.cases)
     if isinstance(expected, int) and expected > present:
         found.notes.append(f"dataset.json counts {expected} training cases, but {present} are here with their labels.")
+
+
+def _is_3d(case: Case) -> bool:
+    """Such sets often draw one structure inside another, such as a tumour in its oedema."""
+    return file_kind(case.source.image) != "picture"
 
 
 def _first_channels(images: dict[Path, str], labelled: set[str]) -> dict[Path, str]:

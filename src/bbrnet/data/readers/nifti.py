@@ -22,7 +22,7 @@ class Nifti(Volume):
     def __init__(self, path: Path) -> None:
         self.path = path
         image = cast(nibabel.Nifti1Image, nibabel.load(path))
-        self._proxy: Any = image.dataobj
+        self._proxy = cast(Any, image.dataobj)
         header, sizes = image.header, image.shape
         units = int(header["xyzt_units"])
         steps = [abs(float(step)) for step in header["pixdim"][1:]]
