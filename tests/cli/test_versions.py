@@ -23,7 +23,7 @@ def run(*arguments, code=0):
 
 def python(*arguments):
     command = [sys.executable, *map(str, arguments)]
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "", "PYTHONIOENCODING": "ascii"}
     return subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
 
 
@@ -98,7 +98,9 @@ def test_a_report_can_be_written_without_images_but_not_where_erasure_would_miss
 
 
 def test_a_name_stays_text_in_the_terminal(model, site_b):
-    output = run("update", site_b, "--model", model, "--name", "[red]x\x1b[2J") + run("history", "--model", model)
+    output = run("update", site_b, "--model", model, "--name", "[red]x\x1b[2Jé")
+    output += python("-m", "bbrnet", "history", "--model", model).stdout
+    assert "[2J\\xe9" in output
     assert "[red]x\\x1b[2J" in output
     assert "\x1b" not in output
 

@@ -1,9 +1,5 @@
-import html
-import json
-import os
 import re
 import shutil
-import subprocess
 
 import pytest
 from hypothesis import given
@@ -11,22 +7,10 @@ from hypothesis import strategies as st
 
 from bbrnet import Model, Site
 from bbrnet.report.charts import Axis, curve
+from tests.browser import drive, needs_chromium
 from tests.model.folders import QUICK
 
 NAME = '<b id="injected">St. Mary & "Co"</b>'
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-FLAGS = [
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--allow-file-access-from-files",
-    *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-]
-# The report may run no script, so a page around it does the looking and the clicking.
 DRIVER = """<iframe src="report.html" width="400" height="800"></iframe><pre></pre><script>
 onload = () => {
   const page = frames[0].document, all = selector => [...page.querySelectorAll(selector)];
@@ -53,14 +37,11 @@ def model(site_a, site_b, tmp_path_factory):
     return model
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
+@needs_chromium
 def test_in_chromium_the_page_shows_its_figures_and_flips_the_worst_cases(model, tmp_path):
     first, second = model.history()
     shutil.copy(second.report, tmp_path)
-    (tmp_path / "driver.html").write_text(DRIVER)
-    command = [CHROMIUM, *FLAGS, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    dom = subprocess.run([*command, (tmp_path / "driver.html").as_uri()], capture_output=True, timeout=120, check=True)
-    seen = json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom.stdout.decode())[1]))
+    seen = drive(tmp_path, DRIVER)
     assert (seen["atFirst"], seen["flipped"]) == (["drawn", "after"] * 6, ["drawn", "before"] * 6)
     assert seen["table"] == [
         ["site-a", f"{first.sites['site-a'].after:.3f}", f"{second.sites['site-a'].after:.3f}"],

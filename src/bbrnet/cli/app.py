@@ -1,6 +1,7 @@
 """The `bbrnet` command. Each command imports what it needs when it runs, so that the light ones start at once."""
 
 import functools
+import io
 import sys
 import time
 from collections.abc import Callable
@@ -80,5 +81,7 @@ register(study.study)
 
 def main() -> None:
     """Run the command line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A pipe's encoding may lack the letters of a name.
     # Start-up is all computation, so the processor time used so far dates the start of the process, for --minutes.
     app(prog_name="bbrnet", obj=time.monotonic() - time.process_time())

@@ -9,8 +9,8 @@ _CONTROLS = {code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] i
 
 
 def plain(text: object) -> str:
-    """`text` with its control characters, and any bytes of a file name that are not UTF-8, spelt out."""
-    return str(text).translate(_CONTROLS).encode(errors="backslashreplace").decode()
+    """`text` with its control characters spelt out."""
+    return str(text).translate(_CONTROLS)
 
 
 def say(text: str = "") -> None:
