@@ -56,10 +56,14 @@ class OtherMasks:
         """The labels of each frame, from one file or from a folder of frames as `predict` writes it."""
         files = find_images(path) if path.is_dir() else [path]
         if path.is_file() or file_kind(files[0]) == "dicom":
-            return Drawing.open(Source(case.image, tuple(files), first_channel=case.first_channel), self.legend).mask
+            return Drawing.open(
+                Source(case.image, tuple(files), first_channel=case.first_channel, thin_structures=True), self.legend
+            ).mask
         if len(files) != (count := open_image(case.image).count):
             raise FileError(path, f"holds {len(files)} frames, but its clip has {count}. Give a mask for each.")
-        return lambda place: Drawing.open(Source(files[place], (files[place],)), self.legend).mask(0)
+        return lambda place: Drawing.open(
+            Source(files[place], (files[place],), thin_structures=True), self.legend
+        ).mask(0)
 
     def _find(self, case: Case) -> Path:
         image = case.source.image
