@@ -42,12 +42,12 @@ def test_eq_19_is_binary_cross_entropy_against_the_boundary_map():
 
 def test_eq_16_20_and_21_add_up_with_the_papers_weights():
     frames = [sample([[0, 1]], ("a",))]
-    total = losses.total_loss(lesson(frames))
+    total = losses.total_loss(lesson(frames, boundary=0.3))
     task = CROSS_ENTROPY + DICE + 0.3 * BOUNDARY
     assert total(Output(PROBABILITIES.log(), BOUNDARY_LOGITS), batch([[[0, 1]]], [1, 1])) == pytest.approx(task, 1e-5)
     # The replayed frame is undecided everywhere: log 2 for each cross-entropy, and a half for Dice.
     output = Output(*(torch.cat([part, 0 * part]) for part in (PROBABILITIES.log(), BOUNDARY_LOGITS)))
-    total = losses.total_loss(lesson(frames, replayed=frames))
+    total = losses.total_loss(lesson(frames, boundary=0.3, replayed=frames))
     replayed = log(2) + 0.5 + 0.3 * log(2)
     assert total(output, batch([[[0, 1]]] * 2, [1, 1], new=1)) == pytest.approx(task + 0.7 * replayed, 1e-5)
 

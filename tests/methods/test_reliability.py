@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from bbrnet.methods import reliability as module
-from bbrnet.methods.reliability import by_trust, keep_reliable, reliability, smoothness, trust
+from bbrnet.methods.coverage import cover, keep_reliable
+from bbrnet.methods.reliability import by_trust, reliability, smoothness, trust
 from bbrnet.methods.table import METHODS
 from bbrnet.networks.base import Network, Output
 from tests.samples import disc, lesson, sample
@@ -60,4 +61,33 @@ def test_memory_takes_good_masks_from_every_patient_where_the_papers_takes_the_r
 @pytest.mark.parametrize("audited", [99, 7])
 def test_doubtful_masks_are_seldom_drawn_even_where_only_some_frames_are_audited(monkeypatch, audited):
     monkeypatch.setattr(module, "AUDITED_FRAMES", audited)
-    assert by_trust(lesson(GOOD + 3 * BAD, Threshold())).tolist() == [1] * len(GOOD) + [0.05] * 6
+    assert by_trust(lesson(GOOD + 3 * BAD[:1], Threshold())).tolist() == [1] * len(GOOD) + [0.05] * 3
+
+
+def test_hard_cases_and_lesions_of_every_raggedness_are_drawn_in_full():
+    hard = [case(f"hard{i}", seen=10) for i in range(4)]
+    assert by_trust(lesson(GOOD + hard + BAD[:1], Threshold())).tolist() == [1] * 19 + [0.05]
+    spiky = [case(f"spiky{i}", ragged=3 * (i / 40) ** 4, seen=27) for i in range(40)]
+    assert by_trust(lesson(spiky, Threshold())).min() == 1
+
+
+def test_a_group_stands_apart_and_a_tail_does_not():
+    rng = np.random.default_rng(0)
+    groups = np.concatenate([rng.normal(0.85, 0.02, 30), rng.normal(0.98, 0.01, 170)])
+    assert module.stand_apart(groups).tolist() == [True] * 30 + [False] * 170
+    for values in (rng.random(200), rng.normal(size=200), -rng.exponential(size=200), np.ones(9), np.ones(1)):
+        assert not module.stand_apart(values).any()
+
+
+def test_cover_takes_the_middle_of_each_cluster_and_heeds_a_rare_class():
+    looks = torch.tensor([0, 1, 2, 3, 4, 50, 51, 52.0])[:, None]
+    assert cover(looks, np.ones(8), 2) == [4, 6]
+    assert cover(looks, np.array([1, 1, 1, 1, 1, 1, 1, 1000]), 1) == [7]
+    assert sorted(cover(torch.zeros(3, 1), np.ones(3), 9)) == [0, 1, 2]
+
+
+def test_a_structure_that_the_network_finds_hard_is_not_left_out_of_the_memory():
+    dark = np.zeros((128, 128), np.uint8)
+    empty = [sample(dark, ("a",), patient=f"empty{i}") for i in range(20)]
+    kept = keep_reliable(lesson([*empty, case("lesion", seen=18)], Threshold()), 2)
+    assert "lesion" in {each.sample.frame.patient for each in kept}

@@ -1,21 +1,26 @@
-"""How far each mask can be trusted, and the parts of `reliable-bbr` that rest on it."""
+"""How far each mask can be trusted, and a sampler that follows from it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
+import torch
 from PIL import Image
+from torch import Tensor
+from torch.nn import functional
 
-from bbrnet.data.frames import Sample
+from bbrnet.data.frames import Sample, renumber
 from bbrnet.methods.lesson import Lesson
-from bbrnet.methods.memory import Kept
-from bbrnet.methods.priority import boundary_score, class_presence, class_scores
 from bbrnet.metrics.dice import frame_dice
 from bbrnet.networks.base import Network
 from bbrnet.networks.segmenter import Segmenter
 
 AUDITED_FRAMES = 2000
+_LEAST_WEIGHT = 0.05
+_APART = 0.8
+"""The share of variance that lies between two groups. Splitting a flat distribution gives 0.75."""
 _SMOOTHING_SIZE = (32, 32)
 _DOUBTED, _TRUSTED = 0.65, 0.85
 """Reliability, as a share of the site's upper quartile, at which trust is least and at which it is full."""
@@ -35,19 +40,31 @@ def smoothness(sample: Sample) -> float:
     return min(1, after / before) if before else 1.0
 
 
-def reliability(network: Network, samples: Sequence[Sample]) -> np.ndarray:
-    """From 0 to 1 for each mask: its Dice with the network times its smoothness squared, pooled with its patient's.
+class Audit(NamedTuple):
+    reliability: np.ndarray
+    looks: Tensor
+    """How the network sees each frame: its deepest features, averaged over each quarter."""
+
+
+def audit(network: Network, samples: Sequence[Sample]) -> Audit:
+    """A mask's reliability is its Dice with the network times its smoothness squared, pooled with its patient's.
 
     A hard case that is drawn well loses on the first factor only; a careless outline loses on both.
     """
-    own, by_patient = [], defaultdict(list)
-    for sample, labels in Segmenter(network).segment(samples):
-        dice = frame_dice(labels, sample.mask, sample.structures)
-        known = [value for name, value in dice.items() if name in network.structures]
-        own.append(fmean(known or [1]) * smoothness(sample) ** 2)
-        by_patient[sample.frame.patient].append(own[-1])
-    pooled = {patient: fmean(values) for patient, values in by_patient.items()}
-    return (np.array(own) + [pooled[sample.frame.patient] for sample in samples]) / 2
+    segmenter, own, looks = Segmenter(network), [], []
+    for batch, output in segmenter.outputs(samples):
+        features = output.logits if output.features is None else output.features
+        looks.append(functional.adaptive_avg_pool2d(features.cpu(), 2).flatten(1))
+        for sample, labels in zip(batch, segmenter.label_output(output, network.shape), strict=True):
+            dice = frame_dice(renumber(labels, network.structures, sample.structures), sample.mask, sample.structures)
+            own.append(fmean(dice.values() or [1]) * smoothness(sample) ** 2)
+    pooled = _patient_means(samples, own)
+    return Audit((np.array(own) + [pooled[sample.frame.patient] for sample in samples]) / 2, torch.cat(looks))
+
+
+def reliability(network: Network, samples: Sequence[Sample]) -> np.ndarray:
+    """From 0 to 1 for each mask, at the network's shape."""
+    return audit(network, samples).reliability
 
 
 def trust(reliabilities: np.ndarray) -> np.ndarray:
@@ -56,39 +73,39 @@ def trust(reliabilities: np.ndarray) -> np.ndarray:
     return np.interp(reliabilities / typical, [_DOUBTED, _TRUSTED], [0, 1]) if typical else np.ones(len(reliabilities))
 
 
+def stand_apart(values: np.ndarray) -> np.ndarray:
+    """The low values, if they form a group of their own by Otsu's criterion rather than a tail; else none."""
+    centred, low = np.sort(values) - values.mean(), np.arange(1, len(values))
+    between = centred.cumsum()[:-1] ** 2 / (low * (len(values) - low))
+    # A few values fall into two groups by chance.
+    if not len(between) or between.max() <= (_APART + 0.3 / len(values) ** 0.5) * values.var():
+        return np.zeros(len(values), bool)
+    return values <= np.sort(values)[between.argmax()]
+
+
 def by_trust(lesson: Lesson) -> np.ndarray:
-    """A sampler that seldom draws doubtful masks. Frames of a large site that were not audited go by their patient."""
-    audited = _audited(lesson)
-    trusts = trust(reliability(lesson.network, [lesson.samples[i] for i in audited]))
-    by_patient = defaultdict(list)
-    for i, value in zip(audited, trusts, strict=True):
-        by_patient[lesson.samples[i].frame.patient].append(value)
-    means = {patient: fmean(values) for patient, values in by_patient.items()}
-    weights = np.array([means.get(sample.frame.patient, 1.0) for sample in lesson.samples])
-    weights[audited] = trusts
-    return np.maximum(weights, 0.05)
+    """A sampler that seldom draws careless masks: those that are both doubtful and of a distinctly ragged group.
+
+    Doubt alone would starve the hard cases, and raggedness alone the lesions that really are ragged.
+    """
+    weights, audited = np.ones(len(lesson.samples)), to_audit(lesson.samples, AUDITED_FRAMES)
+    samples = [lesson.samples[i] for i in audited]
+    if (ragged := stand_apart(np.array([smoothness(sample) for sample in samples]))).any():
+        trusts = np.where(ragged, trust(reliability(lesson.network, samples)), 1)
+        # Frames of a large site that were not audited go by their patient.
+        means = _patient_means(samples, trusts)
+        weights[:] = [means.get(sample.frame.patient, 1.0) for sample in lesson.samples]
+        weights[audited] = trusts
+    return np.maximum(weights, _LEAST_WEIGHT)
 
 
-def keep_reliable(lesson: Lesson, count: int) -> list[Kept]:
-    """Trusted masks only; each patient's best before anyone's second; best by Eq. 13 on a common scale."""
-    samples = [lesson.samples[i] for i in _audited(lesson, 2 * count)]
-    trusts = trust(reliability(lesson.network, samples))
-    samples = [sample for sample, value in zip(samples, trusts, strict=True) if value == 1]
-    classes = class_scores(class_presence(samples, lesson.network.structures))
-    boundaries = np.array([boundary_score(sample.mask) for sample in samples])
-    priority = lesson.memory.class_weight * _rank(classes) + lesson.memory.boundary_weight * _rank(boundaries)
-    shuffled = lesson.rng.permutation(len(samples))
-    order = _patients_in_turn(samples, shuffled[np.argsort(-priority[shuffled], kind="stable")])
-    return [Kept(samples[i]) for i in order[:count]]
+def to_audit(samples: Sequence[Sample], most: int) -> np.ndarray:
+    """The frames to look at, from as many patients as there are."""
+    return patients_in_turn(samples, np.random.default_rng(0).permutation(len(samples)))[:most]
 
 
-def _audited(lesson: Lesson, least: int = 0) -> np.ndarray:
-    """The frames to look at: all, or for a large site a fixed number from as many patients as there are."""
-    shuffled = np.random.default_rng(0).permutation(len(lesson.samples))
-    return np.sort(_patients_in_turn(lesson.samples, shuffled)[: max(least, AUDITED_FRAMES)])
-
-
-def _patients_in_turn(samples: Sequence[Sample], order: np.ndarray) -> np.ndarray:
+def patients_in_turn(samples: Sequence[Sample], order: np.ndarray) -> np.ndarray:
+    """Reorder so that each patient's first frame comes before anyone's second."""
     seen: Counter[str] = Counter()
     turns = []
     for patient in (samples[i].frame.patient for i in order):
@@ -97,9 +114,11 @@ def _patients_in_turn(samples: Sequence[Sample], order: np.ndarray) -> np.ndarra
     return order[np.argsort(turns, kind="stable")]
 
 
-def _rank(scores: np.ndarray) -> np.ndarray:
-    """The share of scores below each one."""
-    return np.sort(scores).searchsorted(scores) / len(scores)
+def _patient_means(samples: Sequence[Sample], values: Iterable[float]) -> dict[str, float]:
+    by_patient = defaultdict(list)
+    for sample, value in zip(samples, values, strict=True):
+        by_patient[sample.frame.patient].append(value)
+    return {patient: fmean(column) for patient, column in by_patient.items()}
 
 
 def _perimeter(region: np.ndarray) -> int:

@@ -7,10 +7,11 @@ import numpy as np
 
 from bbrnet.errors import InputError
 from bbrnet.methods import baselines, parts
+from bbrnet.methods.coverage import keep_reliable
 from bbrnet.methods.lesson import Lesson
 from bbrnet.methods.losses import Loss, total_loss
 from bbrnet.methods.memory import Kept
-from bbrnet.methods.reliability import by_trust, keep_reliable
+from bbrnet.methods.reliability import by_trust
 from bbrnet.methods.teacher import follow_teacher
 
 

@@ -25,7 +25,7 @@ def divergence(logits: Tensor, target: Tensor) -> Tensor:
 
 
 def follow_teacher(lesson: Lesson) -> Loss:
-    """Follow the previous network wherever no mask speaks for an earlier site."""
+    """Follow the previous network on replayed frames, and on the structures that a frame leaves undrawn."""
     teacher = teacher_of(lesson)
 
     def penalty(output: Output, batch: Batch) -> Tensor:
@@ -35,7 +35,8 @@ def follow_teacher(lesson: Lesson) -> Loss:
         # Within a frame's background, how the probability divides between background and undrawn structures.
         hidden = 1e4 * functional.pad(batch.drawn[:, 1:known], (1, 0))[:, :, None, None]
         undrawn = divergence(logits - hidden, target - hidden) * (batch.masks == 0)
-        earlier = slice(batch.new if lesson.replayed else 0, None)
-        return lesson.loss.teacher * (undrawn.mean() + divergence(logits[earlier], target[earlier]).mean())
+        # With nothing to replay, the new frames are all that the teacher can be asked about.
+        rows = slice(batch.new if lesson.replayed else 0, None)
+        return lesson.loss.teacher * (undrawn.mean() + divergence(logits[rows], target[rows]).mean())
 
     return penalty

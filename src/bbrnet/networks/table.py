@@ -16,7 +16,7 @@ class NetworkSettings(Config):
     size: int = Field(160, ge=16, le=2048)
     """Frames are resized to a square of this side."""
     widths: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field((32, 48, 64, 96), min_length=2, max_length=8)
-    depth: int = Field(1, ge=0, le=8)
+    depth: int = Field(2, ge=0, le=8)
     """Residual convolutions at each level of the lean encoder."""
     fold: int = Field(4, ge=1, le=16)
     """The side of the squares of pixels that the lean network folds into channels."""

@@ -82,7 +82,9 @@ class LeanUNet(DualHead):
         self.merge = nn.ModuleList(Conv(b, b) for b in widths[-2::-1])
 
     def forward(self, grey: Tensor) -> Output:
-        x = functional.pixel_unshuffle(grey / 64 - 1, self.fold).contiguous(memory_format=torch.channels_last)
+        # `pixel_unshuffle` straight into channels-last, with one copy rather than two.
+        squares = grey[:, 0].unflatten(2, (-1, self.fold)).unflatten(1, (-1, self.fold)).transpose(2, 3)
+        x = (squares.flatten(3) / 64 - 1).permute(0, 3, 1, 2)
         skips = [x := block(x) for block in self.down]
         deepest = skips.pop()
         for up, merge in zip(self.up, self.merge, strict=True):

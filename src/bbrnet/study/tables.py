@@ -43,7 +43,8 @@ def methods_table(block: Block, baseline: str) -> Table:
     ]
     note = (
         "Mean ± standard deviation over seeds, after the last site. Forward transfer is the Dice on a site just before "
-        f"it is learnt. The difference from {baseline} is in mean final Dice, with a 95% interval over patients and seeds."
+        f"it is learnt. The difference from {baseline} is in mean final Dice, with a 95% interval over patients "
+        "and seeds."
     )
     return Table(block.title, ["Method", *measures, f"Against {baseline}", "Seconds", "Seeds"], rows, note)
 

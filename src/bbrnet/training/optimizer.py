@@ -15,7 +15,7 @@ from bbrnet.config import Config
 
 class OptimizerSettings(Config):
     kind: Literal["muon", "adam", "adamw"] = "muon"
-    learning_rate: float = Field(1e-2, gt=0, le=1)
+    learning_rate: float = Field(1.5e-2, gt=0, le=1)
     weight_decay: float = Field(0.2, ge=0)
     """An L2 term for `adam`; decoupled for the others."""
     momentum: float = Field(0.9, ge=0, lt=1)

@@ -17,9 +17,9 @@ _MARGIN = 0.9
 class ScheduleSettings(Config):
     batch: int = Field(16, ge=1, le=4096)
     """The new site's frames in each step, over all processes."""
-    steps: int = Field(900, ge=1)
+    steps: int = Field(1500, ge=1)
     """For the first site."""
-    update_steps: int = Field(400, ge=1)
+    update_steps: int = Field(800, ge=1)
     """For each later site."""
     epochs: int = Field(0, ge=0)
     """If not 0, train for this many epochs instead, and keep the one with the best validation Dice."""
@@ -30,7 +30,7 @@ class ScheduleSettings(Config):
     warmup: int = Field(30, ge=0)
     decay: bool = True
     """Lower the learning rate in a straight line to 0."""
-    update_rate: float = Field(0.5, gt=0)
+    update_rate: float = Field(0.4, gt=0)
     """The learning rate for later sites, as a share of the first site's."""
 
     def epoch_steps(self, frames: int) -> int:
