@@ -55,6 +55,13 @@ def test_a_two_valued_mask_reads_the_same_however_it_is_saved(tmp_path, form, la
     assert np.array_equal(samples(write_site(tmp_path, labels, TWO_VALUED[form], "a"))[0].mask, blob())
 
 
+@pytest.mark.parametrize("background", [(68, 1, 84), (255, 255, 255)])
+def test_a_normal_scans_palette_mask_is_empty_whatever_the_backgrounds_colour(tmp_path, background):
+    write_site(tmp_path, None, palette(blob(), [background, RED]), "ab")
+    save(tmp_path / "masks/b.png", palette(blob(0), [background, RED]))
+    assert Site.open(tmp_path).inspect().pixels == {"foreground": 240}
+
+
 @pytest.mark.parametrize("form", MANY_VALUED)
 def test_a_mask_of_several_structures_reads_the_same_however_it_is_saved(tmp_path, form):
     mask, labels = MANY_VALUED[form]

@@ -178,6 +178,17 @@ def test_empty_masks_are_undrawn_in_clips_and_background_in_volumes(tmp_path, dr
     assert np.array_equal([sample.image for sample in samples(tmp_path)], clip(6)[list(used)])
 
 
+@pytest.mark.parametrize(("drawn", "frames", "guess"), [([1, 2, 7], 3, "clips"), ([2, 3, 4], 9, "volumes")])
+def test_a_stack_that_could_be_a_clip_or_a_volume_is_named_with_the_guess(tmp_path, drawn, frames, guess):
+    save(tmp_path / "images/a.nii.gz", clip(9))
+    save(tmp_path / "masks/a.nii.gz", drawn_on(9, drawn, blob()))
+    inspection = Site.open(tmp_path).inspect()
+    assert len(inspection.frames) == frames
+    assert inspection.notes[-1].startswith(f"Taken for {guess}")
+    (tmp_path / "site.toml").write_text(f'stacks = "{guess}"')
+    assert "Taken for" not in " ".join(Site.open(tmp_path).inspect().notes)
+
+
 def test_without_patients_each_case_is_one_and_the_site_says_so(tmp_path):
     site = Site.open(write_site(tmp_path))
     assert sorted(site.splits.values()) == ["train", "train", "train", "val"]

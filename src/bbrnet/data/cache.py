@@ -17,7 +17,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from bbrnet.data.case import Source
+from bbrnet.data.case import Source, Stack
 from bbrnet.data.frames import Pixels, Shape
 from bbrnet.data.legend import Legend
 from bbrnet.data.problems import Problem
@@ -25,7 +25,7 @@ from bbrnet.data.readers.headers import data_file
 from bbrnet.data.survey import Entry, Record, survey
 from bbrnet.errors import InputError
 
-_FORMAT = 1
+_FORMAT = 2
 """Raise this when a change to the readers changes any pixel."""
 _LENGTH_BYTES = 8
 
@@ -105,9 +105,11 @@ def _load(path: Path, shape: Shape) -> tuple[_Index, Pixels]:
     return {}, np.empty((0, 2, *shape), np.uint8)
 
 
-def _record(shape: list[int], spacing: list[float] | None, pixels: list[int], entries: list[list[Any]]) -> Record:
+def _record(
+    shape: list[int], spacing: list[float] | None, pixels: list[int], entries: list[list[Any]], guessed: Stack | None
+) -> Record:
     millimetres = (spacing[0], spacing[1]) if spacing else None
-    return Record((shape[0], shape[1]), millimetres, pixels, [Entry(*entry) for entry in entries])
+    return Record((shape[0], shape[1]), millimetres, pixels, [Entry(*entry) for entry in entries], guessed)
 
 
 class _Writer:

@@ -91,6 +91,7 @@ class Census:
         self.left_out: set[Frame] = set()
         self._check_copies()
         self._check_drawing()
+        self._note_guesses()
 
     @property
     def failed(self) -> bool:
@@ -127,6 +128,14 @@ class Census:
             self.notes.append(f"Images that are identical to held-out ones are not learnt from: {names}.")
         else:
             self.notes.append(f"Most training images are also validation images, whose scores mean little: {names}.")
+
+    def _note_guesses(self) -> None:
+        for kind, other, empty in (("clips", "volumes", "are skipped"), ("volumes", "clips", "count as background")):
+            if names := [case.name for case, record in self.records if record.guessed == kind]:
+                self.notes.append(
+                    f"Taken for {kind}, whose empty frames {empty}: {some(names)}. "
+                    f'If that is wrong, put stacks = "{other}" at the top of site.toml.'
+                )
 
     def _check_drawing(self) -> None:
         if empty := [case.name for case, record in self.records if not record.entries and not case.source.skip_ends]:

@@ -4,13 +4,12 @@ import hashlib
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from bbrnet.data.case import Outline, Source
+from bbrnet.data.case import Outline, Source, Stack
 from bbrnet.data.frames import Pixels, Shape
 from bbrnet.data.legend import Legend
 from bbrnet.data.masks import SMOOTHED, MaskError, Numbered, number_mask
@@ -19,6 +18,7 @@ from bbrnet.data.readers import Clip, file_kind, open_image
 from bbrnet.data.smoothing import runs_of
 
 _OUTLINE_DETAIL = 7
+_LONE_SHARE = 0.25
 
 
 class Slice(NamedTuple):
@@ -72,12 +72,18 @@ class Drawing:
     def mask(self, place: int) -> Pixels:
         return self.masks[place].mask if place in self.masks else np.zeros(self.clip.shape, np.uint8)
 
+    def guessed(self) -> Stack | None:
+        """What a partly drawn stack was taken for, where neither its file nor the site says."""
+        if self.source.stack or self.clip.timed or self.clip.count in (1, len(self.masks)):
+            return None
+        return "clips" if self._is_clip() else "volumes"
+
     def _is_clip(self) -> bool:
         if self.source.stack:
             return self.source.stack == "clips" and (self.clip.count > 1 or bool(self.source.outlines))
         # An organ spans neighbouring slices of a volume, while people draw single frames of a clip.
-        scattered = all(second - first > 1 for first, second in pairwise(sorted(self.masks)))
-        return self.clip.count > 1 and (self.clip.timed or scattered)
+        lone = sum(place - 1 not in self.masks and place + 1 not in self.masks for place in self.masks)
+        return self.clip.count > 1 and (self.clip.timed or lone >= _LONE_SHARE * len(self.masks))
 
     def _digest(self, image: Pixels, place: int) -> str:
         digest = hashlib.sha256(image.data)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
-from bbrnet.data.case import Source
+from bbrnet.data.case import Source, Stack
 from bbrnet.data.decode import Drawing, with_other_files
 from bbrnet.data.frames import Pixels, Shape
 from bbrnet.data.legend import Legend
@@ -36,6 +36,7 @@ class Record(NamedTuple):
     pixels: list[int]
     """Mask pixels of each of the legend's structures."""
     entries: list[Entry]
+    guessed: Stack | None
 
 
 def survey(sources: Sequence[Source], legend: Legend, store: Store | None = None) -> list[Record | list[Problem]]:
@@ -51,7 +52,7 @@ def survey(sources: Sequence[Source], legend: Legend, store: Store | None = None
         except FileError as error:
             return with_other_files(source, error.problem)
         pixels = drawing.pixels()[1 : len(legend.structures) + 1].tolist()
-        return Record(drawing.clip.shape, drawing.clip.spacing, pixels, entries)
+        return Record(drawing.clip.shape, drawing.clip.spacing, pixels, entries, drawing.guessed())
 
     results = []
     with task("Reading files", len(sources)) as advance:

@@ -8,7 +8,7 @@ from pydicom.data import get_testdata_file
 from pydicom.pixels import apply_color_lut
 
 from bbrnet import InputError, Site
-from bbrnet.data.readers import is_image, open_image
+from bbrnet.data.readers import file_kind, open_image
 from tests.data.builders import blob, chambers, clip, cut_short, drawn_on, picture, problems, samples, save
 from tests.data.dicom_builders import ATRIUM, LESION, VENTRICLE, region, segmentation, store, ultrasound
 
@@ -30,7 +30,7 @@ def test_a_cine_with_no_extension_is_read_in_any_lossless_encoding(tmp_path, syn
         data.compress(syntax)
     data.file_meta.TransferSyntaxUID = syntax
     path = store(tmp_path / "1.2.840.5", data)
-    assert is_image(path)
+    assert file_kind(path) == "dicom"
     assert np.array_equal(read(path), clip(3))
     assert (open_image(path).spacing, open_image(path).frame_rate) == ((0.2, 0.3), 50)
 

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from bbrnet.data.problems import FileError, reading
 from bbrnet.data.readers.clip import Clip
 
-__all__ = ["Clip", "file_kind", "find_images", "is_image", "open_image", "stem"]
+__all__ = ["Clip", "file_kind", "find_images", "open_image", "stem"]
 
 _KINDS = {
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"), "picture"),
@@ -46,11 +46,6 @@ def is_litter(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
 
 
-def is_image(path: Path | str) -> bool:
-    path = Path(path)
-    return not is_litter(path.name) and file_kind(path) is not None
-
-
 def find_images(folder: Path | str) -> list[Path]:
     """Every image in and below a folder, sorted. Links are followed, but never in a circle."""
     return _walk(Path(folder), ())
@@ -77,6 +72,8 @@ def open_image(path: Path | str) -> Clip:
     """Read a file's header and check it against the limits. Raises InputError."""
     path = Path(path)
     with reading(path):
+        if path.is_dir():
+            raise FileError(path, "is a folder. Give one image file.")
         if not path.is_file():
             raise FileNotFoundError(path)
         if (kind := file_kind(path)) is None:

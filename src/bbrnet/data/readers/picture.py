@@ -52,7 +52,11 @@ class Picture(Clip):
 
     def _readings(self) -> Iterator[tuple[np.ndarray, ...]]:
         for page in self._pages():
-            yield (_values(page), np.asarray(page)) if page.mode == "P" else (_values(page),)
+            if page.mode != "P":
+                yield (_values(page),)
+            else:
+                # A mask that is all index 0 is empty, whichever colour its palette gives the background.
+                yield (_values(page), indices) if (indices := np.asarray(page)).any() else (indices,)
 
 
 def _orientation(image: Image.Image) -> int:
