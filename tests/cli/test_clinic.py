@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from bbrnet import Model
 from bbrnet.cli.app import app
+from tests.model.folders import copy_site, patients
 
 
 def run(*arguments):
@@ -16,7 +17,8 @@ def run(*arguments):
 
 @pytest.fixture(scope="module")
 def model(site_a, tiny, tmp_path_factory):
-    return Model.train(site_a, tmp_path_factory.mktemp("clinic") / "model", overrides=tiny, memory=0).folder
+    longer = [*tiny, "schedule.steps=100"]
+    return Model.train(site_a, tmp_path_factory.mktemp("clinic") / "model", overrides=longer, memory=0).folder
 
 
 def test_predicted_files_score_as_the_model_does(model, site_a, tmp_path):
@@ -40,6 +42,26 @@ def test_evaluate_says_who_was_trained_on_and_writes_its_files(model, site_a, si
     assert (tmp_path / "site-b-scores.csv").is_file()
 
 
+def test_a_renamed_folder_still_counts_the_patients_that_were_trained_on(model, site_a):
+    shown = run("evaluate", site_a, "--name", "copy", "--model", model, "--split", "all").stdout
+    assert f"{len(patients(site_a, 'train'))} of them trained on" in shown
+
+
+def test_evaluate_names_the_patients_whose_split_the_model_overrules(model, site_a, tmp_path):
+    site = copy_site(
+        site_a, tmp_path / "site-a", lambda row: row | {"split": "test"} if row["patient"] == "a001" else row
+    )
+    summary = json.loads(run("evaluate", site, "--model", model, "--json").stdout)["sites"]["site-a"]
+    assert summary["patients"] == len(patients(site_a, "test"))
+    assert summary["notes"][0].startswith("a001 stay in the split that they first had")
+
+
+def test_an_unreadable_table_is_blamed_rather_than_the_split_that_it_hides(model, site_a, tmp_path):
+    table = shutil.copytree(site_a, tmp_path / "other") / "cases.csv"
+    table.write_text(table.read_text().replace("split", "splt"))
+    assert "has a column splt" in run("evaluate", table.parent, "--model", model, "--split", "test").stderr
+
+
 def test_one_bad_file_sets_the_exit_code_and_the_rest_are_done(model, site_b, tmp_path):
     (tmp_path / "in").mkdir()
     good = shutil.copy(min((site_b / "images").iterdir()), tmp_path / "in/good.png")
@@ -56,7 +78,10 @@ def test_bad_usage_exits_with_2_and_the_remedy(model, site_a):
         (("evaluate", site_a), "--model DIR"),
         (("evaluate", site_a, site_a, "--model", model), "one at a time"),
         (("predict", site_a, "--model", model, "--out", model / "results"), "another folder"),
+        (("evaluate", site_a, "--model", model, "--out", model / "scores"), "another folder"),
         (("export", "--model", model, "--out", model), ".onnx"),
+        (("export", "--model", model, "--out", "x" * 300 + ".onnx"), "Check the path"),
+        (("evaluate", "~nobody-at-all", "--model", model), "does not exist"),
     ]:
         result = run(*arguments)
         assert (result.exit_code, remedy in result.stderr) == (2, True)

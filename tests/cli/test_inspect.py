@@ -68,3 +68,9 @@ def test_a_site_that_shares_no_name_with_the_model_is_refused_with_both_lists(tm
     result = inspect(write_site(tmp_path, {"LV": [1, 2, 3]}), "--model", model)
     assert result.exit_code == 2
     assert "has lv, but the model has left_ventricle, myocardium, left_atrium" in result.stderr
+
+
+def test_a_sheet_never_replaces_one_of_the_sites_own_files(tmp_path):
+    image = write_site(tmp_path) / "images/a.png"
+    before = image.read_bytes()
+    assert (inspect(tmp_path, "--sheet", image).exit_code, image.read_bytes()) == (2, before)

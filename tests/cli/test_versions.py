@@ -57,9 +57,13 @@ def test_an_update_that_does_not_pass_exits_3_until_it_is_checked_or_accepted(si
     assert "`bbrnet use 2` accepts" in run("update", site_b, "--model", model, code=3)
     assert run("update", site_b, "--model", model, "--json", code=3)["verdict"] == "inconclusive"
     assert "waiting" in run("history", "--model", model)
+    for command in (("evaluate", site_a), ("predict", min(site_a.glob("images/*")), "--out", tmp_path / "out")):
+        assert "Version 2 did not pass, and waits" in run(*command, "--model", model)
+        assert run(*command, "--model", model, "--json")["waiting"] == [2]
     checked = shutil.copytree(model, tmp_path / "checked")
     assert run("check", site_a, "--model", checked, "--version", 2, "--json")["current"] == 2
     assert run("use", 2, "--model", model, "--json")["current"] == 2
+    assert "waits" not in run("evaluate", site_a, "--model", model)
     assert run("update", site_b, "--model", model, "--json")["verdict"] == "inconclusive"
 
 

@@ -50,4 +50,5 @@ def samples(images, site="site"):
 def version(structures=STRUCTURES, trained=None):
     profile = build_profile({}, "site", samples(80 * beat()))
     network = Greys(structures, SHAPE)
-    return SimpleNamespace(number=3, network=network, profile=profile, trained=trained or {}, folder=Path("model"))
+    known = {"trained": trained or {}, "aliases": lambda site, marks: {site}}
+    return SimpleNamespace(number=3, network=network, profile=profile, folder=Path("model"), **known)

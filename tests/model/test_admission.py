@@ -3,7 +3,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from bbrnet import InputError, Model, Site
+from bbrnet import InputError, Model, Site, show_progress
 from tests.model.folders import QUICK, copy_site, patients, snapshot
 
 
@@ -71,6 +71,22 @@ def test_a_bad_site_makes_no_model_folder(site_a, tmp_path):
     with pytest.raises(InputError, match=r"images.*\.png"):
         Model.train(site, tmp_path / "model", overrides=QUICK)
     assert not (tmp_path / "model").exists()
+
+
+def test_a_site_where_only_test_patients_are_drawn_is_refused(site_a, tmp_path):
+    site = copy_site(site_a, tmp_path / "undrawn")
+    for patient in patients(site, "train") + patients(site, "val"):
+        for path in site.glob(f"masks/{patient}_*"):
+            Image.new("L", (64, 64)).save(path)
+    with pytest.raises(InputError, match="nothing drawn, but for test patients"):
+        Model.train(site, tmp_path / "model", overrides=QUICK)
+
+
+def test_a_site_of_one_patient_trains_and_says_that_it_cannot_be_judged(site_a, tmp_path, capsys):
+    site = copy_site(site_a, tmp_path / "one", lambda row: row["patient"] == "a001" and row)
+    with show_progress():
+        Model.train(site, tmp_path / "model", overrides=QUICK)
+    assert "one has no validation frame" in capsys.readouterr().err
 
 
 def test_a_full_disk_is_found_before_training(model_a, site_b, monkeypatch, lessons):

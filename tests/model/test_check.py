@@ -4,6 +4,7 @@ import pytest
 
 from bbrnet import InputError, Model, Site
 from bbrnet.data.phantoms import write_site
+from tests.data import builders
 from tests.model.folders import QUICK, patients, pictures, snapshot
 
 
@@ -41,6 +42,18 @@ def test_a_check_never_revives_a_version_that_was_turned_down(imageless, site_a)
 def test_a_check_leaves_out_erased_patients(imageless, site_a):
     imageless.forget(patients(site_a, "val")[0], "site-a")
     assert imageless.check(site_a, 2).sites["site-a"].patients == len(patients(site_a, "val")) - 1
+
+
+def test_volumes_that_end_in_blank_slices_are_recognised_after_a_move(tmp_path, site_b):
+    for number in range(3):
+        volume = builders.clip(4, number)
+        volume[-1] = 0
+        builders.save(tmp_path / f"old/images/{number}.nii", volume)
+        builders.save(tmp_path / f"old/masks/{number}.nii", builders.drawn_on(4, [1, 2], builders.blob()))
+    (tmp_path / "old/site.toml").write_text('name = "mri"\n[labels]\nleft_ventricle = 1')
+    model = Model.train(tmp_path / "old", tmp_path / "model", overrides=QUICK)
+    model.update(site_b)
+    assert model.check((tmp_path / "old").rename(tmp_path / "new"), 2).sites["mri"].source == "check"
 
 
 def test_data_that_could_give_a_false_pass_is_refused(imageless, site_a, site_c, tmp_path):

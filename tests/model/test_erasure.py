@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bbrnet import InputError, Site
+from bbrnet import InputError, Model, Site
 from bbrnet.store.folder import Folder
-from tests.model.folders import copy_site, patients, pictures, snapshot
+from tests.data import builders, dicom_builders
+from tests.model.folders import QUICK, copy_site, patients, pictures, snapshot
 
 
 def files_that_show(folder, site, patient):
@@ -70,6 +71,50 @@ def test_an_erased_patient_stays_out_of_later_updates_even_under_another_name(mo
         seen = lesson["train"] + [kept.sample for kept in lesson["previous"].memory]
         assert not {patient, f"x{patient}"} & {sample.frame.patient for sample in seen}
     assert files_that_show(model_a.folder, site_a, patient) == set()
+
+
+def test_a_folder_that_was_learnt_under_two_names_is_erased_under_both(model_a, site_a):
+    kept = {(frame.patient, frame.case) for frame in model_a.memory() if frame.role == "replay"}
+    model_a.update(Site.open(site_a, name="renamed"), memory=1000, method="replay")
+    patient = min(kept)[0]
+    assert sum(frame.patient == patient and frame.site == "renamed" for frame in model_a.memory(2)) == 4
+    assert model_a.forget(patient, "site-a").frames == 4
+    assert files_that_show(model_a.folder, site_a, patient) == set()
+
+
+def test_a_patient_who_was_never_in_memory_stays_out_of_a_renamed_folder(model_a, site_a, lessons):
+    patient = min(set(patients(site_a, "train")) - {frame.patient for frame in model_a.memory()})
+    model_a.forget(patient, "site-a")
+    model_a.update(Site.open(site_a, name="renamed"))
+    assert {sample.frame.patient for sample in lessons[0]["train"]} == set(patients(site_a, "train")) - {patient}
+
+
+def test_a_namesake_at_another_hospital_is_not_erased(model_ab, site_b, site_c):
+    model_ab.update(site_c)
+    patient = patients(site_b, "val")[0]
+    model_ab.forget(patient, "site-b")
+    assert {frame.site for frame in model_ab.memory(3) if frame.patient == patient} == {"site-c"}
+
+
+def test_a_dicom_patient_is_erased_by_the_hospitals_own_id_which_is_never_stored(tmp_path):
+    (site := tmp_path / "site").mkdir()
+    for number in range(3):
+        image = dicom_builders.ultrasound(builders.picture(number), f"MRN-{number}")
+        image.save_as(site / f"{number}.dcm", enforce_file_format=True)
+        builders.save(site / f"{number}_mask.png", builders.blob())
+    model = Model.train(site, tmp_path / "model", method="replay", overrides=QUICK)
+    assert model.forget("MRN-1", "site").frames == 1
+    assert sorted(frame.case for frame in model.memory()) == ["0", "2"]
+    assert not any(b"MRN-" in path.read_bytes() for path in model.folder.rglob("*.json"))
+
+
+def test_no_cache_or_picture_is_put_where_erasure_would_miss_it(model_a, site_a, site_b):
+    before = snapshot(model_a.folder)
+    with pytest.raises(InputError, match="erasure would miss it"):
+        model_a.update(Site.open(site_b, cache=model_a.folder / "cache"))
+    with pytest.raises(InputError, match="erasure would miss it"):
+        model_a.inspect(site_a, doubtful=model_a.folder / "doubtful.png")
+    assert snapshot(model_a.folder) == before
 
 
 def test_a_patient_with_no_frame_in_memory_can_be_erased_and_twice_is_harmless(model_a, site_a):

@@ -4,7 +4,8 @@ import functools
 import io
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,13 +39,24 @@ def bbrnet(plugin: Plugins = None) -> None:
         load_plugins(plugin)
 
 
+@contextmanager
+def _usable_paths() -> Iterator[None]:
+    """Even asking whether a path exists fails, if it is too long or lies in another user's folder."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None:  # Such as a closed pipe, which is no fault of the input.
+            raise
+        raise InputError(f"{error.filename}: {error.strerror}. Check the path and its permissions.") from error
+
+
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
     """A command that shows its progress, and ends in exit 2 on bad input."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            with show_progress(is_writer()):
+            with show_progress(is_writer()), _usable_paths():
                 command(**arguments)
         except InputError as error:
             print(f"Error: {plain(error)}", file=sys.stderr)
@@ -71,8 +83,6 @@ register(versions.verify)
 memory_group.command("list")(guarded(memory.list_frames))
 memory_group.command()(guarded(memory.forget))
 app.add_typer(memory_group, name="memory")
-
-
 register(evaluate.evaluate)
 register(predict.predict)
 register(export.export)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from bbrnet.cli.options import JsonOption, LabelOption, NameOption, VersionOption
-from bbrnet.cli.output import print_json, print_table, say
+from bbrnet.cli.output import mention_waiting, print_json, print_table, say
 from bbrnet.errors import InputError
 
 RuleOption = Annotated[
@@ -40,24 +40,28 @@ def evaluate(
     """Score a model on sites: Dice, distances and ejection fraction."""
     from bbrnet.data.site import Site
     from bbrnet.model import evaluation
+    from bbrnet.store.folder import require_outside
 
     if (model is None) == (masks is None):
         raise InputError("Give either --model DIR, or --masks DIR to score another tool's masks.")
     opened = [Site.open(path, name=name, labels=label or ()) for path in sites]
     if len({evaluation.file_name(site.name).casefold() for site in opened}) < len(opened):
         raise InputError("Two of the sites have the same name. Evaluate them one at a time, or name each in site.toml.")
+    waiting: list[int] = []
     if model is not None:
         from bbrnet.model.model import Model
 
         loaded = Model.open(model).load(version)
-        version = loaded.number
+        version, waiting = loaded.number, loaded.waiting
+        require_outside(loaded.folder, out)
         results = [evaluation.evaluate(loaded, site, split, by=by or (), rule=rule) for site in opened]
+        mention_waiting(waiting, version)
     elif masks is not None:
         results = [evaluation.evaluate_masks(masks, site, split, by=by or (), rule=rule) for site in opened]
     files = [str(path) for result in results for path in result.write(out)] if out else []
     summaries = {result.site: result.summary() for result in results}
     if as_json:
-        print_json({"version": version, "sites": summaries, "files": files})
+        print_json({"version": version, "waiting": waiting, "sites": summaries, "files": files})
         return
     for site, summary in summaries.items():
         _show(site, summary)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from bbrnet.cli.options import JsonOption, ModelOption, VersionOption
-from bbrnet.cli.output import print_json, say
+from bbrnet.cli.output import mention_waiting, print_json, say
 
 
 def export(
@@ -21,6 +21,7 @@ def export(
 
     loaded = Model.open(model).load(version)
     exporting.export(loaded, out)
+    mention_waiting(loaded.waiting, loaded.number)
     if as_json:
         print_json({"version": loaded.number, "file": str(out), "structures": loaded.network.structures})
     else:

@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from bbrnet.progress import note
+
 _CONTROLS = {code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if code != ord("\n")}
 
 
@@ -16,6 +18,13 @@ def plain(text: object) -> str:
 def say(text: str = "") -> None:
     """Print a line of results."""
     print(plain(text))
+
+
+def mention_waiting(waiting: Sequence[int], used: int) -> None:
+    """Whoever uses a model should know that its latest update may not be in it."""
+    for number in waiting:
+        instead = "" if number == used else f" This is version {used}."
+        note(f"Version {number} did not pass, and waits for a decision: see `bbrnet history`.{instead}")
 
 
 def print_json(result: Any) -> None:

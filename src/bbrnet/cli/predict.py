@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from bbrnet.cli.evaluate import RuleOption
 from bbrnet.cli.options import JsonOption, ModelOption, VersionOption
-from bbrnet.cli.output import plain, print_json, print_table, say
+from bbrnet.cli.output import mention_waiting, plain, print_json, print_table, say
 
 if TYPE_CHECKING:
     from bbrnet.model.file_prediction import Results
@@ -39,9 +39,11 @@ def predict(
     from bbrnet.model.model import Model
 
     options = Options(overlay, video, probabilities, spacing, stacks, rule)
-    results = predict_files(Model.open(model).load(version), inputs, out, options)
+    loaded = Model.open(model).load(version)
+    results = predict_files(loaded, inputs, out, options)
+    mention_waiting(loaded.waiting, loaded.number)
     if as_json:
-        print_json(results.summary())
+        print_json(results.summary() | {"waiting": loaded.waiting})
     elif results.files:
         _show(results, out)
     for problem in results.problems:

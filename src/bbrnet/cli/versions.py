@@ -47,12 +47,12 @@ def report(
 ) -> None:
     """Write a copy of a version's report."""
     from bbrnet.data.writers.staging import staged
+    from bbrnet.store.folder import require_outside
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise bbrnet.InputError(f"{out}: this is not the name of a page. Give --out a file name that ends in .html.")
     opened = bbrnet.Model.open(model)
-    if out.resolve().is_relative_to(opened.folder.resolve()):
-        raise bbrnet.InputError(f"{out} is in the model folder, where erasure would miss it. Give --out another place.")
+    require_outside(opened.folder, out)
     page = opened.report(version, images=images)
     with staged(out.parent) as folder:
         (folder / out.name).write_text(page, encoding="utf-8")

@@ -54,7 +54,7 @@ class Site:
         `labels` names or renames structures. `cache` is a folder in which to keep decoded frames. `folders` keeps only
         the cases below folders of these names. `repeats` also takes the ED and ES that CAMUS's sequences repeat.
         """
-        path = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100 (a linked site keeps the link's name)
+        path = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111 (a linked site keeps the link's name)
         root = unwrapped(path)
         declared = read_site_file(root)
         found = find_cases(root, declared, folders)
@@ -88,6 +88,16 @@ class Site:
     def with_splits(self, remembered: Mapping[str, Split]) -> "Site":
         """The same site, with these patients in these splits."""
         return replace(self, splits=assign_splits(self.cases, remembered))
+
+    def as_remembered(self, remembered: Mapping[str, Split]) -> "Site":
+        """`with_splits` for the splits that a model remembers, with a note where they overrule the site's own."""
+        moved = sorted(p for p, split in given_splits(self.cases).items() if remembered.get(p, split) != split)
+        text = (
+            f"{some(moved)} stay in the split that they first had in this model, not the one that the site gives. "
+            f"If this is another site than the {self.name} that was learnt, give it a name of its own with --name."
+        )
+        notes = (*self.notes, text) if moved and text not in self.notes else self.notes
+        return replace(self.with_splits(remembered), notes=notes)
 
     def without(self, patients: Iterable[str]) -> "Site":
         """The same site without these patients. The others keep their splits."""

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from pydantic import ValidationError
 
-from bbrnet.data.problems import FileError
+from bbrnet.data.problems import FileError, refuse
 from bbrnet.data.site import Site
 from bbrnet.data.site_file import read_labels
 from bbrnet.data.splits import given_splits
@@ -104,6 +104,7 @@ def _build(config: Path, settings: NetworkSettings, description: Description) ->
 
 def _require_fit(site: Site, description: Description) -> None:
     if "val" not in given_splits(site.cases).values():
+        refuse(site.name, site.problems)  # The likelier cause is a cases.csv that cannot be read.
         raise InputError(
             f"{site.path} does not say which patients were held out. Witnesses that the network was trained on would "
             "give false verdicts. In cases.csv, give the split val to patients that it never trained on."

@@ -50,9 +50,8 @@ def _require_judged(folder: Folder, site: Site, number: int) -> None:
 def _validation_patients(folder: Folder, site: Site) -> Site:
     """The site with only those patients whom the model holds out for validation."""
     remembered = folder.splits(site.name)
-    erased = {erasure.patient for erasure in folder.index.erased if erasure.site == site.name}
     others = {patient for patient in site.splits if remembered.get(patient) != "val"}
-    return site.with_splits(remembered).without(others | erased)
+    return site.with_splits(remembered).without(others | folder.erased(site.name))
 
 
 def _recognise(folder: Folder, site: Site) -> tuple[str, ...]:

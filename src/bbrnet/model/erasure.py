@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
+from bbrnet.data.pseudonyms import hash_patient
 from bbrnet.errors import InputError
 from bbrnet.model.verdict import rejudge
 from bbrnet.report.version_page import version_page
@@ -40,18 +42,19 @@ def forget(path: Path, site: str, patient: str) -> Erased:
     """Remove a patient's images, masks and scores from every version, and keep the patient out of later updates."""
     with changing(path) as writer:
         writer.sweep()  # A run that was stopped may have left frames of patients whom no version knows.
-        _require_known(writer, site, patient)
-        versions = writer.versions()
-        digests = {f.digest for version in versions for f in version.frames if (f.site, f.patient) == (site, patient)}
-        if not any((erasure.site, erasure.patient) == (site, patient) for erasure in writer.index.erased):
-            marks = {v.lesson.marks[patient] for v in versions if v.lesson.site == site and patient in v.lesson.marks}
-            date = datetime.now(UTC).isoformat(timespec="seconds")
-            erasure = Erasure(site=site, patient=patient, digests=sorted(digests | marks), date=date)
-            writer.commit(erased=[*writer.index.erased, erasure], erasing=True)
+        patient, versions = _known_name(writer, site, patient), writer.versions()
+        # A folder that was learnt under two names holds the patient under both.
+        sites = sorted(name for name in writer.aliases(site) if patient in writer.splits(name))
+        digests = {f.digest for version in versions for f in version.frames if f.patient == patient and f.site in sites}
+        marks = {v.lesson.marks[patient] for v in versions if v.lesson.site in sites and patient in v.lesson.marks}
+        done, date = {e.site for e in writer.index.erased if e.patient == patient}, datetime.now(UTC)
+        record = partial(Erasure, digests=sorted(digests | marks), date=date.isoformat(timespec="seconds"))
+        if erasures := [record(site=name, patient=patient) for name in sites if name not in done]:
+            writer.commit(erased=[*writer.index.erased, *erasures], erasing=True)
             _complete(writer)
         outcomes = {old.number: (old.verdict.outcome, writer.version(old.number).verdict.outcome) for old in versions}
         changed = {number: new for number, (old, new) in outcomes.items() if old != new}
-        return Erased(site, patient, len(digests), _trained_on(writer, site, patient), changed)
+        return Erased(site, patient, len(digests), _trained_on(writer, sites, patient), changed)
 
 
 def _complete(writer: Writer) -> None:
@@ -64,19 +67,22 @@ def _complete(writer: Writer) -> None:
     writer.commit(erasing=False)
 
 
-def _require_known(folder: Folder, site: str, patient: str) -> None:
+def _known_name(folder: Folder, site: str, patient: str) -> str:
+    """The name under which the model keeps a patient. For a DICOM Patient ID, that is its hash."""
     patients = folder.splits(site)
     if not patients:
         sites = dict.fromkeys(version.lesson.site for version in folder.versions())
         raise InputError(f"{folder.path} knows no site {site}. Give --site one of: {', '.join(sites)}.")
-    if patient not in patients:
-        close = get_close_matches(patient, patients) or sorted(patients)[:3]
-        raise InputError(
-            f"{folder.path} knows no patient {patient} at {site}, so nothing was erased. "
-            f"Write the name as the site does, such as {', '.join(close)}."
-        )
+    for name in (patient, hash_patient(patient)):
+        if name in patients:
+            return name
+    close = get_close_matches(patient, patients) or sorted(patients)[:3]
+    raise InputError(
+        f"{folder.path} knows no patient {patient} at {site}, so nothing was erased. "
+        f"Write the name as the site does, such as {', '.join(close)}."
+    )
 
 
-def _trained_on(folder: Folder, site: str, patient: str) -> list[int]:
-    first = {v.number for v in folder.versions() if v.lesson.site == site and v.lesson.splits.get(patient) == "train"}
+def _trained_on(folder: Folder, sites: list[str], patient: str) -> list[int]:
+    first = {v.number for v in folder.versions() if v.lesson.site in sites and v.lesson.splits.get(patient) == "train"}
     return [v.number for v in folder.versions() if any(step.number in first for step in folder.lineage(v.number))]

@@ -2,14 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from bbrnet.data.case import some
-from bbrnet.data.frames import Pixels, Sample, Split
+from bbrnet.data.frames import Pixels, Sample
 from bbrnet.data.legend import canonical
+from bbrnet.data.problems import refuse
 from bbrnet.data.site import Site
 from bbrnet.data.writers.staging import staged
 from bbrnet.data.writers.table import write_csv
@@ -90,20 +91,22 @@ def evaluate(
     """Score a version on a split: by default the test patients, or else the validation patients."""
     from bbrnet.networks.segmenter import Segmenter
 
-    remembered = loaded.trained.get(site.name, {})
-    return _score(Segmenter(loaded.network), site.with_splits(remembered), split, by, rule, remembered)
+    result = _score(Segmenter(loaded.network), site.as_remembered(loaded.trained.get(site.name, {})), split, by, rule)
+    frames = [each.frame for each in result.frames]
+    # A folder that was renamed, or learnt with --name, still holds the patients that were trained on.
+    names = loaded.aliases(site.name, ((frame.patient, frame.digest) for frame in frames)) & loaded.trained.keys()
+    trained = {patient for name in names for patient, part in loaded.trained[name].items() if part == "train"}
+    return replace(result, trained_on=len(trained & {frame.patient for frame in frames}))
 
 
 def evaluate_masks(
     folder: Path | str, site: Site, split: Scope | None = None, *, by: Sequence[str] = (), rule: Rule = "textbook"
 ) -> Evaluation:
     """Score a folder of masks that are named like the site's images."""
-    return _score(OtherMasks(Path(folder), site), site, split, by, rule, None)
+    return _score(OtherMasks(Path(folder), site), site, split, by, rule)
 
 
-def _score(
-    tool: _Tool, site: Site, split: Scope | None, by: Sequence[str], rule: Rule, trained: Mapping[str, Split] | None
-) -> Evaluation:
+def _score(tool: _Tool, site: Site, split: Scope | None, by: Sequence[str], rule: Rule) -> Evaluation:
     check_rule(rule)
     split, columns = _choose_split(site, split), _columns(site, by)
     _require_shared_structure(site, tool.structures)
@@ -118,9 +121,7 @@ def _score(
     if not frames:
         raise InputError(f"{site.path}: nothing is drawn for the {split} patients. Choose another --split.")
     echo = EchoAgreement.measure(site, frames, rule)
-    patients = {each.frame.patient for each in frames}
-    trained_on = None if trained is None else sum(trained.get(patient) == "train" for patient in patients)
-    return Evaluation(site.name, split, frames, echo, trained_on, columns, [*site.notes, *_notes(tool, frames, echo)])
+    return Evaluation(site.name, split, frames, echo, None, columns, [*site.notes, *_notes(tool, frames, echo)])
 
 
 def _choose_split(site: Site, split: Scope | None) -> Scope:
@@ -128,6 +129,7 @@ def _choose_split(site: Site, split: Scope | None) -> Scope:
     if split is None:
         return "test" if "test" in present else "val" if "val" in present else "all"
     if split not in (*present, "all"):
+        refuse(site.name, site.problems)  # The likelier cause is a cases.csv that cannot be read.
         raise InputError(f"{site.path}: has no {split} patients. Give --split {', '.join(sorted(present))} or all.")
     return split
 

@@ -24,6 +24,7 @@ from bbrnet.model.prediction import checked_spacing, is_timed
 from bbrnet.model.predictor import Outlined, Predictor
 from bbrnet.progress import Advance, task
 from bbrnet.report.overlay import overlay
+from bbrnet.store.folder import require_outside
 
 if TYPE_CHECKING:
     import numpy as np
@@ -76,8 +77,7 @@ def predict_files(
     check_rule(options.rule)
     checked_spacing(options.spacing)
     out, results = Path(out), Results(loaded.number)
-    if out.resolve().is_relative_to(Path(loaded.folder).resolve()):
-        raise InputError(f"{out}: this is in the model folder, where erasure would miss it. Give --out another folder.")
+    require_outside(loaded.folder, out)
     wanted = find_inputs(map(Path, [inputs] if isinstance(inputs, str | Path) else inputs), out, results.problems)
     if not wanted:
         raise InputError("\n".join(map(str, results.problems)) or "Give at least one file or folder to predict.")

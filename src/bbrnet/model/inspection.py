@@ -14,6 +14,7 @@ from bbrnet.data.frames import Frame
 from bbrnet.data.site import Site
 from bbrnet.errors import InputError
 from bbrnet.report.contact_sheet import Tile, check_name, write_sheet
+from bbrnet.store.folder import require_outside
 
 if TYPE_CHECKING:
     from bbrnet.model.loaded import Loaded
@@ -24,8 +25,7 @@ _SHEET_FRAMES, _DOUBTFUL_CASES = 24, 12
 
 def inspect_site(site: Site, *, sheet: Path | str | None = None) -> Inspection:
     """Check every file. `sheet` names a picture to write, of masks from all over the site."""
-    if sheet:
-        check_name(Path(sheet))
+    _check_picture(site, sheet)
     inspection = site.inspect()
     if sheet and (frames := inspection.frames):
         places = np.linspace(0, len(frames) - 1, min(len(frames), _SHEET_FRAMES)).round().astype(int)
@@ -39,9 +39,9 @@ def inspect_with_model(
     loaded: "Loaded", site: Site, *, sheet: Path | str | None = None, doubtful: Path | str | None = None
 ) -> Inspection:
     """Also give each case's reliability. `doubtful` names a picture of the lowest, drawn beside predicted."""
-    if doubtful:
-        check_name(Path(doubtful))
-    network, site = loaded.network, site.with_splits(loaded.trained.get(site.name, {}))
+    _check_picture(site, doubtful)
+    require_outside(loaded.folder, sheet, doubtful, site.cache)
+    network, site = loaded.network, site.as_remembered(loaded.trained.get(site.name, {}))
     unknown = [name for name in site.structures if name not in network.structures]
     if len(unknown) == len(site.structures):
         raise InputError(
@@ -60,6 +60,15 @@ def inspect_with_model(
         _draw_doubtful(Path(doubtful), network, site, scores, reliability)
     notes = [f"The model does not know {', '.join(unknown)}, so reliability leaves it out."] if unknown else []
     return replace(inspection, reliability=reliability, notes=[*inspection.notes, *notes])
+
+
+def _check_picture(site: Site, path: Path | str | None) -> None:
+    if not path:
+        return
+    check_name(path := Path(path))
+    files = (file for case in site.cases for file in (case.source.image, *case.source.masks) if file.name == path.name)
+    if path.exists() and any(file.exists() and file.samefile(path) for file in files):
+        raise InputError(f"{path} is one of the site's own files, and would be replaced. Choose another name.")
 
 
 def _score(network: "Network", site: Site) -> dict[Frame, float]:

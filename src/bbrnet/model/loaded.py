@@ -1,5 +1,6 @@
 """A stored version, brought back to life."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,8 @@ class Loaded:
     settings: ModelSettings
     trained: dict[str, dict[str, Split]]
     """The sites that it has learnt, with the split that the model remembers for each patient."""
+    aliases: Callable[[str, Iterable[tuple[str, str]]], set[str]]
+    """The names under which the model knows a site that has these (patient, frame digest) pairs."""
     profile: dict[str, np.ndarray]
     waiting: list[int]
     """Versions that did not pass and wait for a decision."""
@@ -39,6 +42,7 @@ def load(folder: Folder, number: int | None = None) -> Loaded:
         network=load_network(folder, version.number),
         settings=stored_settings(folder, version),
         trained={site: folder.splits(site, version.number) for site in folder.sites(version.number)},
+        aliases=folder.aliases,
         profile=unpack(folder.read_tensors(version, "profile")),
         waiting=list(folder.index.waiting),
         folder=folder.path,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -30,7 +31,7 @@ class Model:
     """A folder of numbered versions, one of them current, and the memory. Every call reads the folder afresh."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).expanduser().absolute()
+        self.folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's own raises on ~name)
 
     def __repr__(self) -> str:
         return f"Model({str(self.folder)!r})"

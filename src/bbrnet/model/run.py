@@ -12,7 +12,7 @@ from bbrnet.model.settings import ModelSettings
 from bbrnet.model.witnesses import copies
 from bbrnet.progress import note
 from bbrnet.store.files import checksum
-from bbrnet.store.folder import Folder
+from bbrnet.store.folder import Folder, require_outside
 from bbrnet.store.records import Lesson, Version
 
 
@@ -39,23 +39,25 @@ def gather(folder: Folder, site: Site, shape: Shape) -> Material:
     """Decode a site, with the splits that the model remembers and without the patients that it has erased."""
     if re.search("[\ud800-\udfff]", site.name):
         raise InputError(f"The name of {site.path} is not UTF-8 text. Give the site a name with --name.")
-    site = _as_remembered(folder, site)
-    prepared = site.prepare(shape)
-    samples = prepared.split("train") + prepared.split("val")
-    digests = {digest for erasure in folder.index.erased for digest in erasure.digests}
-    if renamed := {sample.frame.patient for sample in copies(samples, digests)}:
-        note(f"Left out, since they have frames that were erased under another name: {', '.join(sorted(renamed))}.")
-        return gather(folder, site.without(renamed), shape)
+    require_outside(folder.path, site.cache)
+    site = site.as_remembered(folder.splits(site.name))
+    if erased := folder.erased(site.name) & site.splits.keys():
+        note(f"Left out, since they were erased: {', '.join(sorted(erased))}.")
+    prepared = (site := site.without(erased)).prepare(shape)
     train, val = prepared.split("train"), prepared.split("val")
-    if not train:
-        raise InputError(f"{site.path} has no training frame left. Put some patients in the train split of cases.csv.")
+    if renamed := _erased_under_another_name(folder, site, train + val):
+        note(f"Left out, since they were erased under another name: {', '.join(sorted(renamed))}.")
+        return gather(folder, site.without(renamed), shape)
+    _require_something_to_learn(site, train, val)
     for text in site.notes:
         note(text)
+    if not val:
+        note(f"{site.name} has no validation frame, so no later update can show that it is not forgotten.")
     lesson = Lesson(
         site=site.name,
         structures=prepared.structures,
         splits=site.splits,
-        marks={sample.frame.patient: sample.frame.digest for sample in val if sample.frame.scored},
+        marks=_marks(val),
         fingerprint=prepared.fingerprint,
     )
     return Material(site, train, val, lesson)
@@ -68,14 +70,22 @@ def run_key(folder: Folder, parent: int | None, material: Material, settings: Mo
     return checksum(json.dumps(parts, sort_keys=True).encode())
 
 
-def _as_remembered(folder: Folder, site: Site) -> Site:
-    remembered = folder.splits(site.name)
-    erased = {erasure.patient for erasure in folder.index.erased if erasure.site == site.name} & site.splits.keys()
-    if erased:
-        note(f"Left out, since they were erased: {', '.join(sorted(erased))}.")
-    moved = {
-        case.patient for case in site.cases if case.split and remembered.get(case.patient, case.split) != case.split
-    }
-    if moved:
-        note(f"{len(moved)} patients, such as {min(moved)}, stay in the split that they first had in this model.")
-    return site.with_splits(remembered).without(erased)
+def _marks(val: list[Sample]) -> dict[str, str]:
+    """A drawn frame of each patient where there is one: a volume's blank slices tell no site from another."""
+    scored = sorted((sample for sample in val if sample.frame.scored), key=lambda sample: bool(sample.mask.any()))
+    return {sample.frame.patient: sample.frame.digest for sample in scored}
+
+
+def _erased_under_another_name(folder: Folder, site: Site, samples: list[Sample]) -> set[str]:
+    """Patients who have an erased frame, or who were erased when this folder had another site's name."""
+    digests = {digest for erasure in folder.index.erased for digest in erasure.digests}
+    marks = ((sample.frame.patient, sample.frame.digest) for sample in samples)
+    return {s.frame.patient for s in copies(samples, digests)} | (folder.erased(site.name, marks) & site.splits.keys())
+
+
+def _require_something_to_learn(site: Site, train: list[Sample], val: list[Sample]) -> None:
+    remedy = "Put some patients with drawn masks in the train split of cases.csv."
+    if not train:
+        raise InputError(f"{site.path} has no training frame left. {remedy}")
+    if not any(sample.mask.any() for sample in train + val):
+        raise InputError(f"{site.path} has nothing drawn, but for test patients. {remedy}")

@@ -1,5 +1,7 @@
 """Reading a model folder. Readers take no lock: they see the state that `model.json` held when they opened it."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -66,6 +68,17 @@ class Folder:
         lessons = [version.lesson for version in reversed(versions) if version.lesson.site == site]
         return {patient: split for lesson in lessons for patient, split in lesson.splits.items()}
 
+    def aliases(self, site: str, marks: Iterable[tuple[str, str]] = ()) -> set[str]:
+        """A site's name, and any other under which its folder was learnt. `marks` are more (patient, digest) of it."""
+        lessons = [version.lesson for version in self.versions()]
+        own = {*marks, *(mark for lesson in lessons if lesson.site == site for mark in lesson.marks.items())}
+        return {site} | {lesson.site for lesson in lessons if not own.isdisjoint(lesson.marks.items())}
+
+    def erased(self, site: str, marks: Iterable[tuple[str, str]] = ()) -> set[str]:
+        """A site's patients who were erased, under any of its aliases."""
+        names = self.aliases(site, marks) if self.index.erased else set()
+        return {erasure.patient for erasure in self.index.erased if erasure.site in names}
+
     def read_tensors(self, version: Version, name: TensorFile) -> bytes:
         """One of a version's safetensors files."""
         return files.read_checked(self.tensors_path(version.number, name), version.checksums[name])
@@ -95,6 +108,13 @@ class Folder:
 
     def frame_path(self, checksum: str) -> Path:
         return self.path / "frames" / f"{checksum}.safetensors"
+
+
+def require_outside(model: Path, *outputs: Path | str | None) -> None:
+    """Refuse to write anything of patients in a model folder, other than what erasure knows of."""
+    for path in filter(None, outputs):
+        if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(model)):
+            raise InputError(f"{path} is in the model folder, where erasure would miss it. Choose another folder.")
 
 
 def _read_index(path: Path) -> Index:

@@ -7,6 +7,7 @@ from pathlib import Path
 from bbrnet.data.case import Found, some
 from bbrnet.data.legend import Legend
 from bbrnet.data.problems import FileError, reading
+from bbrnet.data.pseudonyms import hash_patient
 from bbrnet.data.readers import file_kind
 
 
@@ -50,7 +51,7 @@ class DicomIndex:
         else:
             self.images.setdefault(str(header.get("SOPInstanceUID")), []).append(path)
             if patient := str(header.get("PatientID") or "").strip():
-                self.patients[path] = dicom.hash_patient(patient)
+                self.patients[path] = hash_patient(patient)
             if header.get("Modality") == "US" and not dicom.has_region(header):
                 self._unblanked.append(path.name)
 

@@ -1,6 +1,5 @@
 """DICOM stills and cines, through pydicom."""
 
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,11 +17,6 @@ from bbrnet.data.readers.grey import luminance
 _TWO_DIMENSIONAL, _CENTIMETRES = 1, 3
 _AXIAL = [1, 0, 0, 0, 1, 0]
 """Drawing tools place an ultrasound image so too, as it has no orientation of its own."""
-
-
-def hash_patient(patient_id: str) -> str:
-    """The name under which the patient with this DICOM Patient ID is kept."""
-    return hashlib.sha256(patient_id.strip().encode(errors="replace")).hexdigest()[:16]
 
 
 def read_dataset(path: Path, *, pixels: bool = False) -> pydicom.Dataset:

@@ -23,7 +23,7 @@ def find_inputs(inputs: Iterable[Path], out: Path, problems: list[Problem]) -> d
     """Each image once, with the name that its results would like: its stem, below its folders within an input."""
     found: dict[Path, str] = {}
     for given in inputs:
-        with collect(problems):
+        with collect(problems), reading(given):
             if not given.is_dir():
                 found.setdefault(_located(given), stem(given))
                 continue
