@@ -62,6 +62,12 @@ def test_a_normal_scans_palette_mask_is_empty_whatever_the_backgrounds_colour(tm
     assert Site.open(tmp_path).inspect().pixels == {"foreground": 240}
 
 
+def test_masks_that_are_black_on_white_are_pointed_out_with_a_remedy_that_works(tmp_path):
+    write_site(tmp_path, None, 255 - blob(255), "a")
+    assert "give --label background=255 --label foreground=0" in Site.open(tmp_path).inspect().notes[-1]
+    assert np.array_equal(samples(tmp_path, labels=["background=255", "foreground=0"])[0].mask, blob())
+
+
 @pytest.mark.parametrize("form", MANY_VALUED)
 def test_a_mask_of_several_structures_reads_the_same_however_it_is_saved(tmp_path, form):
     mask, labels = MANY_VALUED[form]

@@ -7,6 +7,7 @@ import pytest
 from bbrnet import InputError, Model, Site
 from bbrnet.data.phantoms import write_site
 from bbrnet.metrics.dice import site_mean
+from bbrnet.store.folder import Folder
 from bbrnet.training.scoring import score
 from tests.model.folders import QUICK, copy_site, patients, snapshot, weights
 
@@ -151,3 +152,11 @@ def test_minutes_leave_room_after_training_and_the_steps_repeat_the_run(site_a, 
     again = Model.train(site_a, tmp_path / "again", overrides=[*QUICK, f"schedule.steps={timed.result().steps}"])
     assert weights(again, 1) == weights(timed, 1)
     assert (timed.update(site_b, overrides=["schedule.update_steps=2"]).steps, lessons[-1]["deadline"]) == (2, None)
+
+
+def test_extending_with_swapped_names_is_judged_on_the_masks_that_the_witnesses_had(model_a, site_a):
+    swapped = Site.open(site_a, labels=["left_ventricle=myocardium", "myocardium=left_ventricle"])
+    number = model_a.update(swapped, extend=True).version
+    first, second = (Folder(model_a.folder).version(n).scores["site-a"] for n in (1, number))
+    assert second.earlier == patients(site_a, "val")
+    assert second.before == {patient: pytest.approx(row, abs=1e-4) for patient, row in first.after.items()}

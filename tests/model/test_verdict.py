@@ -85,3 +85,13 @@ def test_a_version_that_is_worse_on_every_patient_never_gets_a_better_verdict(af
     rank, before = ["fail", "inconclusive", "pass"].index, patients(lv=[0.7] * len(after))
     worse = patients(lv=[dice - drop for dice in after])
     assert rank(verdict(before, worse).outcome) <= rank(verdict(before, patients(lv=after)).outcome)
+
+
+def test_gains_on_an_extended_sites_new_patients_do_not_hide_a_loss_on_its_old_ones():
+    old, new = [f"old{n}" for n in range(6)], [f"new{n}" for n in range(30)]
+    before = {patient: {"lv": 0.9 if patient in old else 0.6} for patient in old + new}
+    after = {patient: {"lv": 0.8} for patient in before}
+    scores = SiteScores(source="validation", before=before, after=after, first=before, earlier=old)
+    verdict = judge({"a": scores}, 1, VerdictSettings())
+    assert verdict.outcome == "fail"
+    assert verdict.reasons[0].startswith("a's earlier data changed by -0.100")

@@ -1,5 +1,6 @@
 """A decoded site as a whole: the checks that span cases, and what `inspect` reports."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -14,6 +15,8 @@ from bbrnet.data.survey import Record
 
 if TYPE_CHECKING:
     from bbrnet.data.site import Site
+
+_MOSTLY = 0.7
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,7 @@ class Census:
         self._check_copies()
         self._check_drawing()
         self._note_guesses()
+        self._note_inversion()
 
     @property
     def failed(self) -> bool:
@@ -135,6 +139,15 @@ class Census:
                 self.notes.append(
                     f"Taken for {kind}, whose empty frames {empty}: {some(names)}. "
                     f'If that is wrong, put stacks = "{other}" at the top of site.toml.'
+                )
+
+    def _note_inversion(self) -> None:
+        area = sum(math.prod(frame.shape) for frame, _ in self.frames)
+        for name, pixels in self.pixels().items():
+            if pixels > _MOSTLY * area:
+                self.notes.append(
+                    f"{name} covers {pixels / area:.0%} of the frames. "
+                    f"If the masks are black on white, give --label background=255 --label {name}=0."
                 )
 
     def _check_drawing(self) -> None:

@@ -77,4 +77,6 @@ def _with_scores(version: Version, site: str, new: SiteScores) -> Version:
     """Patients who were not scored again keep their scores: a site may have come in several folders."""
     old = version.scores[site]
     merged = {name: getattr(old, name) | getattr(new, name) for name in ("before", "after", "first")}
-    return version.model_copy(update={"scores": version.scores | {site: new.model_copy(update=merged)}})
+    return version.model_copy(
+        update={"scores": version.scores | {site: old.model_copy(update=merged | {"source": new.source})}}
+    )

@@ -3,9 +3,9 @@
 import platform
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version as installed
-from itertools import chain
 
 from bbrnet.data.frames import Sample
 from bbrnet.model.doubt import build_profile
@@ -81,8 +81,10 @@ class Draft:
 
     def _version(self, stage: Stage) -> Version:
         writer, run, learner, baseline = self.writer, self.run, stage.learner, self.jury.baseline
-        number = writer.index.versions + 1
+        number, name = writer.index.versions + 1, run.material.site.name
         scores = {site: trial.scores(learner.network) for site, trial in self.trials.items()}
+        earlier = sorted({frame.patient for frame in self._stored_witnesses(name)})
+        scores[name] = scores[name].model_copy(update={"earlier": earlier})
         replay = [store_sample(writer, kept.sample, "replay", kept.priority) for kept in learner.memory]
         fresh = run.material.site.read(self.witnesses)
         witnesses = self.inherited + [store_sample(writer, sample, "witness") for sample in fresh]
@@ -110,10 +112,14 @@ class Draft:
         return self.jury.trial(site, "witnesses", lambda: (load_sample(self.writer, frame) for frame in stored))
 
     def _validation(self) -> Iterator[Sample]:
-        """The site's validation frames at their own size, and its witnesses from before that it no longer has."""
-        site, digests = self.run.material.site, {sample.frame.digest for sample in self.val}
-        earlier = [frame for frame in self._stored_witnesses(site.name) if frame.digest not in digests]
-        return chain(site.read(s.frame for s in self.val), (load_sample(self.writer, frame) for frame in earlier))
+        """The site's validation frames at their own size. Its witnesses keep their masks, whatever it draws now."""
+        site = self.run.material.site
+        stored = self._stored_witnesses(site.name)
+        drawn = {frame.digest: frame.structures for frame in stored}
+        for sample in site.read(each.frame for each in self.val):
+            if new := tuple(name for name in sample.structures if name not in drawn.get(sample.frame.digest, ())):
+                yield replace(sample, mask=sample.labels(new), structures=new)
+        yield from (load_sample(self.writer, frame) for frame in stored)
 
     def _size(self, network: Network) -> int:
         train = self.run.material.train

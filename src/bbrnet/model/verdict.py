@@ -33,9 +33,10 @@ def judge(scores: Mapping[str, SiteScores], baseline: int | None, settings: Verd
         return Verdict(outcome="pass", reasons=[], findings=[])
     findings = []
     for site, rows in scores.items():
-        findings += _compare(site, "before", losses(rows.before, rows.after), settings)
-        if rows.first not in (rows.before, rows.after):
-            findings += _compare(site, "first", losses(rows.first, rows.after), settings)
+        findings += _compare_both(site, rows, settings)
+        # Gains on an extended site's new patients must not hide a loss on its old ones.
+        if len(rows.earlier) >= FEWEST_PATIENTS and (newcomers := rows.after.keys() - set(rows.earlier)):
+            findings += _compare_both(f"{site}'s earlier data", rows.without(newcomers), settings)
     outcomes = {finding.outcome for finding in findings}
     outcome: Outcome = "fail" if "fail" in outcomes else "inconclusive" if "inconclusive" in outcomes else "pass"
     return Verdict(outcome=outcome, reasons=_reasons(findings, outcome, baseline), findings=findings)
@@ -62,6 +63,13 @@ def bounds(values: Sequence[float]) -> tuple[float, float]:
 
     reach = float(stdtrit(len(values) - 1, CONFIDENCE)) * stdev(values) / math.sqrt(len(values))
     return fmean(values) - reach, fmean(values) + reach
+
+
+def _compare_both(site: str, rows: SiteScores, settings: VerdictSettings) -> list[Finding]:
+    findings = _compare(site, "before", losses(rows.before, rows.after), settings)
+    if rows.first not in (rows.before, rows.after):
+        findings += _compare(site, "first", losses(rows.first, rows.after), settings)
+    return findings
 
 
 def _compare(site: str, against: Against, lost: Patients, settings: VerdictSettings) -> list[Finding]:

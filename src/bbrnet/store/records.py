@@ -74,12 +74,14 @@ class SiteScores(Config):
     before: Patients
     after: Patients
     first: Patients
+    earlier: list[str] = Field(default_factory=list)
+    """Where the site is being extended, the patients who were its witnesses already."""
 
     def without(self, patients: set[str]) -> Self:
         """The same scores, less those patients'."""
         columns = {"before": self.before, "after": self.after, "first": self.first}
         kept = {name: {p: row for p, row in rows.items() if p not in patients} for name, rows in columns.items()}
-        return self.model_copy(update=kept)
+        return self.model_copy(update=kept | {"earlier": [p for p in self.earlier if p not in patients]})
 
 
 class Finding(Config):
