@@ -84,3 +84,9 @@ def test_names_that_are_not_utf_8_never_cost_a_trained_version(model_a, site_b, 
     with pytest.raises(InputError, match="--name"):
         model_a.update(site)
     assert "\\udce9b0" in model_a.update(Site.open(site, name="café")).report.read_text("utf-8")
+
+
+def test_a_rollback_from_a_damaged_version_can_be_evaluated(model_ab, site_a):
+    (model_ab.folder / "versions/2/version.json").write_text("{")
+    model_ab.use(1)
+    assert model_ab.evaluate(site_a, "val").dice == pytest.approx(model_ab.result().sites["site-a"].after, abs=1e-4)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def load(folder: Folder, number: int | None = None) -> Loaded:
         network=load_network(folder, version.number),
         settings=stored_settings(folder, version),
         trained={site: folder.splits(site, version.number) for site in folder.sites(version.number)},
-        aliases=folder.aliases,
+        aliases=partial(folder.aliases, number=version.number),
         profile=unpack(folder.read_tensors(version, "profile")),
         waiting=list(folder.index.waiting),
         folder=folder.path,

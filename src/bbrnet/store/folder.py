@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from bbrnet.config import Config
 from bbrnet.errors import InputError
 from bbrnet.store import files
-from bbrnet.store.records import FORMAT, Index, TensorFile, Version
+from bbrnet.store.records import FORMAT, Index, Lesson, TensorFile, Version
 
 INDEX = "model.json"
 
@@ -64,13 +64,12 @@ class Folder:
 
     def splits(self, site: str, number: int | None = None) -> dict[str, Literal["train", "val", "test"]]:
         """The first split that each of a site's patients had: in the whole model, or on the way to one version."""
-        versions = self.versions() if number is None else self.lineage(number)
-        lessons = [version.lesson for version in reversed(versions) if version.lesson.site == site]
+        lessons = [lesson for lesson in reversed(self._lessons(number)) if lesson.site == site]
         return {patient: split for lesson in lessons for patient, split in lesson.splits.items()}
 
-    def aliases(self, site: str, marks: Iterable[tuple[str, str]] = ()) -> set[str]:
+    def aliases(self, site: str, marks: Iterable[tuple[str, str]] = (), number: int | None = None) -> set[str]:
         """A site's name, and any other under which its folder was learnt. `marks` are more (patient, digest) of it."""
-        lessons = [version.lesson for version in self.versions()]
+        lessons = self._lessons(number)
         own = {*marks, *(mark for lesson in lessons if lesson.site == site for mark in lesson.marks.items())}
         return {site} | {lesson.site for lesson in lessons if not own.isdisjoint(lesson.marks.items())}
 
@@ -108,6 +107,10 @@ class Folder:
 
     def frame_path(self, checksum: str) -> Path:
         return self.path / "frames" / f"{checksum}.safetensors"
+
+    def _lessons(self, number: int | None) -> list[Lesson]:
+        """Those of the whole model, or those on the way to one version."""
+        return [version.lesson for version in (self.versions() if number is None else self.lineage(number))]
 
 
 def require_outside(model: Path, *outputs: Path | str | None) -> None:
