@@ -53,7 +53,6 @@ def paper_step(site: Path) -> dict:
     """The plain side gets a process of its own, since ours tunes the allocator."""
     step, batches = _ours(site, "paper", replay=True)
     ours = seconds(lambda i: step(batches[i], 1), 3)
-    del step
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         plain = pool.submit(_plain_step, batches[0].images.cpu().numpy(), batches[0].masks.cpu().numpy()).result()
     return {"seconds": {"bbrnet": ours, "plain": plain}, "ratio": plain / ours}

@@ -33,6 +33,7 @@ def case(patient, name="", radius=30, *, seen=None, ragged=0, centre=(64, 64)):
 
 GOOD = [case(f"good{patient}", frame, 24 + 4 * frame + patient) for patient in range(5) for frame in range(3)]
 BAD = [case("ragged", ragged=5, seen=27), case("misplaced", centre=(64, 90))]
+CARELESS = [case(f"careless{i}", ragged=5, seen=27) for i in range(10)]
 
 
 def test_a_ragged_outline_is_less_smooth_and_a_small_one_is_not():
@@ -58,15 +59,15 @@ def test_memory_takes_good_masks_from_every_patient_where_the_papers_takes_the_r
     assert METHODS["bbr"].keep(given, 1)[0].sample is BAD[0]
 
 
-@pytest.mark.parametrize("audited", [99, 7])
+@pytest.mark.parametrize("audited", [99, 24])
 def test_doubtful_masks_are_seldom_drawn_even_where_only_some_frames_are_audited(monkeypatch, audited):
     monkeypatch.setattr(module, "AUDITED_FRAMES", audited)
-    assert by_trust(lesson(GOOD + 3 * BAD[:1], Threshold())).tolist() == [1] * len(GOOD) + [0.05] * 3
+    assert by_trust(lesson(GOOD + 2 * CARELESS, Threshold())).tolist() == [1] * len(GOOD) + [0.05] * 20
 
 
 def test_hard_cases_and_lesions_of_every_raggedness_are_drawn_in_full():
     hard = [case(f"hard{i}", seen=10) for i in range(4)]
-    assert by_trust(lesson(GOOD + hard + BAD[:1], Threshold())).tolist() == [1] * 19 + [0.05]
+    assert by_trust(lesson(GOOD + hard + CARELESS, Threshold())).tolist() == [1] * 19 + [0.05] * 10
     spiky = [case(f"spiky{i}", ragged=3 * (i / 40) ** 4, seen=27) for i in range(40)]
     assert by_trust(lesson(spiky, Threshold())).min() == 1
 

@@ -19,8 +19,6 @@ from bbrnet.networks.segmenter import Segmenter
 
 AUDITED_FRAMES = 2000
 _LEAST_WEIGHT = 0.05
-_APART = 0.8
-"""The share of variance that lies between two groups. Splitting a flat distribution gives 0.75."""
 _SMOOTHING_SIZE = (32, 32)
 _DOUBTED, _TRUSTED = 0.65, 0.85
 """Reliability, as a share of the site's upper quartile, at which trust is least and at which it is full."""
@@ -74,13 +72,16 @@ def trust(reliabilities: np.ndarray) -> np.ndarray:
 
 
 def stand_apart(values: np.ndarray) -> np.ndarray:
-    """The low values, if they form a group of their own by Otsu's criterion rather than a tail; else none."""
-    centred, low = np.sort(values) - values.mean(), np.arange(1, len(values))
-    between = centred.cumsum()[:-1] ** 2 / (low * (len(values) - low))
-    # A few values fall into two groups by chance.
-    if not len(between) or between.max() <= (_APART + 0.3 / len(values) ** 0.5) * values.var():
+    """The values below Otsu's threshold, if a clear valley parts them from the rest. A mere tail gives none."""
+    ordered, below = np.sort(values), np.arange(1, len(values))
+    if ordered[0] == ordered[-1]:
         return np.zeros(len(values), bool)
-    return values <= np.sort(values)[between.argmax()]
+    between = (ordered - ordered.mean()).cumsum()[:-1] ** 2 / (below * (len(values) - below))
+    low = values <= ordered[between.argmax()]
+    centre, gap = values[low].mean(), values[~low].mean() - values[low].mean()
+    peak, valley = (np.count_nonzero(abs(values - place) < gap / 6) for place in (centre, centre + gap / 2))
+    # Three standard deviations of a difference between two counts.
+    return low & (peak - valley > 3 * (peak + valley) ** 0.5)
 
 
 def by_trust(lesson: Lesson) -> np.ndarray:

@@ -10,7 +10,7 @@ from bbrnet.config import Config
 class MemorySettings(Config):
     frames: int = Field(800, ge=0, le=100_000)
     """K: replay frames, over all sites."""
-    batch: int = Field(4, ge=1, le=1024)
+    batch: int = Field(8, ge=1, le=1024)
     """Replay frames in each step."""
     class_weight: float = Field(0.4, ge=0)
     """Alpha in Eq. 13."""
@@ -35,5 +35,5 @@ class LossSettings(Config):
     lwf: float = Field(1.0, ge=0)
     der: float = Field(0.1, ge=0)
     """The weights of those three methods' penalties."""
-    teacher: float = Field(2.0, ge=0)
+    teacher: float = Field(1.5, ge=0)
     """How firmly `reliable-bbr` follows the previous version on replayed frames and undrawn structures."""

@@ -20,7 +20,7 @@ class Output(NamedTuple):
     """The deepest feature maps."""
 
     def rows(self, rows: slice) -> "Output":
-        return Output(*(None if part is None else part[rows] for part in self))
+        return self._make(None if part is None else part[rows] for part in self)
 
 
 class Network(nn.Module):

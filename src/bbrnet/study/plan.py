@@ -38,7 +38,7 @@ class PlannedStage:
 def plan_run(run: Run, sites: dict[str, StudySite], origins: dict[str, str]) -> tuple[PlannedStage, ...]:
     """The stages of a run, in order. `origins` maps what plug-ins registered to a hash of their code."""
     settings, stages = run.settings, list[PlannedStage]()
-    groups = [(name,) for name in run.order]
+    groups: list[tuple[str, ...]] = [(name,) for name in run.order]
     if run.method == JOINT:
         groups = [tuple(sorted(run.order))]
         steps = settings.schedule.steps + (len(run.order) - 1) * settings.schedule.update_steps

@@ -135,7 +135,11 @@ def list_runs(spec: StudySpec, path: Path) -> list[Run]:
 
 def _runs_of(spec: StudySpec, name: str, grid: Grid) -> Iterator[Run]:
     axes = dict(_flatten(grid.axes))
-    lists = [grid.methods or spec.methods, grid.orders or spec.orders, grid.seeds or spec.seeds or (42,)]
+    lists: list[tuple[Any, ...]] = [
+        grid.methods or spec.methods,
+        grid.orders or spec.orders,
+        grid.seeds or spec.seeds or (42,),
+    ]
     if math.prod(map(len, [*lists, *axes.values()])) > MAX_RUNS:
         raise InputError(f"the grid {name} has more than {MAX_RUNS:,} runs. Split the study.")
     for method, order, seed, *values in product(*map(dict.fromkeys, lists), *axes.values()):

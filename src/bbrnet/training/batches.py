@@ -39,8 +39,12 @@ class Batches:
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self.settings.seed, 1, step])
         new = self._new_frames(step)
-        picks = rng.choice(len(self.memory), self.settings.memory.batch, p=self.chances) if self.memory else []
-        return self._collate(new + [self.memory[i].sample for i in picks], len(new), rng)
+        return self._collate(new + self._replayed_frames(rng), len(new), rng)
+
+    def _replayed_frames(self, rng: np.random.Generator) -> list[Sample]:
+        if not self.memory:
+            return []
+        return [self.memory[i].sample for i in rng.choice(len(self.memory), self.settings.memory.batch, p=self.chances)]
 
     def _new_frames(self, step: int) -> list[Sample]:
         epoch, position = divmod(step, self.epoch_steps)

@@ -30,7 +30,7 @@ class ScheduleSettings(Config):
     warmup: int = Field(30, ge=0)
     decay: bool = True
     """Lower the learning rate in a straight line to 0."""
-    update_rate: float = Field(0.4, gt=0)
+    update_rate: float = Field(0.7, gt=0)
     """The learning rate for later sites, as a share of the first site's."""
 
     def epoch_steps(self, frames: int) -> int:
