@@ -10,7 +10,14 @@ from datetime import timedelta
 _LOG_EVERY_SECONDS = 10
 _shown = ContextVar("shown", default=False)
 
+_CONTROLS = {code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if code != ord("\n")}
+
 Advance = Callable[[float], None]
+
+
+def plain(text: object) -> str:
+    """`text` with its control characters spelt out, so that a terminal obeys none of them."""
+    return str(text).translate(_CONTROLS)
 
 
 @contextmanager
@@ -26,7 +33,7 @@ def show_progress(shown: bool = True) -> Iterator[None]:
 def note(message: str) -> None:
     """Tell the user something that is not a result."""
     if _shown.get():
-        print(message, file=sys.stderr)
+        print(plain(message), file=sys.stderr)
 
 
 @contextmanager
@@ -48,7 +55,7 @@ def _bar(description: str, total: float) -> Iterator[Advance]:
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
-        row = bar.add_task(description, total=total)
+        row = bar.add_task(plain(description), total=total)
         yield lambda amount: bar.advance(row, amount)
 
 

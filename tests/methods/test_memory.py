@@ -52,13 +52,11 @@ def test_replay_follows_priority_within_a_site_and_is_even_between_sites():
     assert replay_probabilities(memory, 1).tolist() == [0.125, 0.375, 0.5]
 
 
-@pytest.mark.parametrize(
-    ("method", "best"), [("class-replay", "rare"), ("boundary-replay", "long"), ("bbr", "rare"), ("finetune", None)]
-)
+@pytest.mark.parametrize(("method", "best"), [("class-replay", "rare"), ("boundary-replay", "long"), ("bbr", "rare")])
 def test_each_method_keeps_what_its_score_favours(method, best):
     masks = {"plain": disc(8), "long": disc(20), "rare": 2 * disc(4)}
     kept = METHODS[method].keep(lesson([sample(mask, case=name) for name, mask in masks.items()]), 1)
-    assert [each.sample.frame.case for each in kept] == ([best] if best else [])
+    assert [each.sample.frame.case for each in kept] == [best]
 
 
 def test_the_weighted_sampler_favours_frames_with_a_rare_class():

@@ -34,7 +34,10 @@ def study(path, out):
     return json.loads(result.stdout), result.stderr
 
 
-@pytest.mark.parametrize(("name", "count"), [("paper", 57), ("echo", 135), ("breast", 30), ("phantom", 32)])
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("paper", 57), ("echo", 135), ("breast", 30), ("phantom", 32), ("defaults", 24), ("ablation", 20)],
+)
 def test_the_ready_studies_are_valid(name, count):
     spec = read_spec(STUDIES / f"{name}.toml")
     load_plugins(spec.plugins)

@@ -51,11 +51,24 @@ def test_the_default_keeps_an_undrawn_structure_that_plain_fine_tuning_loses(fir
 
 @pytest.mark.parametrize("method", ["reliable-bbr", "ewc", "lwf", "der++"])
 def test_a_later_site_may_bring_a_new_structure(a, b, settings, method):
-    chosen = settings("network.fold=2", "schedule.update_steps=150", method=method, memory=8)
+    chosen = settings("network.fold=2", "schedule.update_steps=150", "loss.ewc=1", method=method, memory=8)
     second = learn(learn(None, b.split("train"), [], chosen).learner, a.split("train"), [], chosen).learner
     assert second.network.structures == ("left_ventricle", "left_atrium", "myocardium")
     assert mean_per_structure(score(second.network, a.split("val")).values())["myocardium"] > 0.3
     assert same(second, Learner.restore(chosen.network, second.network.structures, second.tensors(), []))
+
+
+def test_fine_tuning_replays_nothing_and_leaves_the_memory_for_later(first, b, settings):
+    chosen = settings(method="finetune")
+    with_memory, without = (
+        learn(each, b.split("train"), [], chosen).learner for each in (first, Learner(first.network))
+    )
+    assert same(with_memory, without) and with_memory.memory == first.memory
+
+
+def test_ewc_is_refused_where_it_would_hold_nothing(first, b, settings):
+    with pytest.raises(InputError, match="learnt with ewc"):
+        fit(first, b.split("train"), [], settings(method="ewc"))
 
 
 def test_a_site_smaller_than_a_batch_and_than_the_memory_trains(a, settings):

@@ -12,10 +12,9 @@ from typing import Annotated, Any
 import typer
 
 from bbrnet.cli import evaluate, export, inspect, learn, memory, predict, study, versions
-from bbrnet.cli.output import plain
 from bbrnet.errors import InputError
 from bbrnet.model.plugins import load_plugins
-from bbrnet.progress import show_progress
+from bbrnet.progress import plain, show_progress
 from bbrnet.training.distributed import is_writer
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)

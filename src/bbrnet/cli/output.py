@@ -5,14 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from bbrnet.progress import note
-
-_CONTROLS = {code: f"\\x{code:02x}" for code in [*range(32), *range(127, 160)] if code != ord("\n")}
-
-
-def plain(text: object) -> str:
-    """`text` with its control characters spelt out."""
-    return str(text).translate(_CONTROLS)
+from bbrnet.progress import note, plain
 
 
 def say(text: str = "") -> None:

@@ -9,7 +9,8 @@ from typer import Argument, Exit, Option
 
 from bbrnet.cli.evaluate import RuleOption
 from bbrnet.cli.options import JsonOption, ModelOption, VersionOption
-from bbrnet.cli.output import mention_waiting, plain, print_json, print_table, say
+from bbrnet.cli.output import mention_waiting, print_json, print_table, say
+from bbrnet.progress import plain
 
 if TYPE_CHECKING:
     from bbrnet.model.file_prediction import Results

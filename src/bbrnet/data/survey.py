@@ -62,10 +62,14 @@ def survey(sources: Sequence[Source], legend: Legend, store: Store | None = None
     return results
 
 
+def cores() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
     """Map in order, with little work queued, so that Ctrl-C stops it soon. Decoders release the GIL."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, _MOST_THREADS)
+    threads = min(cores(), _MOST_THREADS)
     size = min(16, len(items) // (16 * threads) + 1)
     pending: deque[Future[list[_Result]]] = deque()
     with ThreadPoolExecutor(threads) as pool:

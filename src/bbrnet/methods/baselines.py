@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bbrnet.errors import InputError
 from bbrnet.methods.lesson import Batch, Lesson
 from bbrnet.methods.losses import Loss
 from bbrnet.methods.teacher import divergence, teacher_of
@@ -41,6 +42,8 @@ def fisher_information(lesson: Lesson) -> dict[str, np.ndarray]:
 def elastic_penalty(lesson: Lesson) -> Loss:
     """EWC (Kirkpatrick et al., 2017): hold each weight near its last value, as firmly as it mattered."""
     assert lesson.previous is not None
+    if not lesson.state:
+        raise InputError("ewc needs what it records of the earlier sites, so they must have been learnt with ewc too.")
     weights, anchors = dict(lesson.network.named_parameters()), lesson.previous.state_dict()
     fisher = {name: torch.tensor(array, device=weights[name].device) for name, array in lesson.state.items()}
 

@@ -52,7 +52,7 @@ def boundary_loss(logits: Tensor, batch: Batch) -> Tensor:
     edges = boundary_map(batch.masks)
     complete = batch.drawn.bool().all(1)[:, None, None]
     ignored = batch.masks == IGNORE
-    known = (complete | edges | (batch.masks > 0)) & ~(ignored | boundary_map(ignored.view(torch.uint8)))
+    known = (complete | edges | (batch.masks > 0)) & ~(ignored | boundary_map(ignored))
     return functional.binary_cross_entropy_with_logits(logits[:, 0].float(), edges.float(), known.float())
 
 

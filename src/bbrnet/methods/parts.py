@@ -16,10 +16,6 @@ def weighted(lesson: Lesson) -> np.ndarray:
     return class_scores(class_presence(lesson.samples, lesson.network.structures))
 
 
-def keep_nothing(lesson: Lesson, count: int) -> list[Kept]:
-    return []
-
-
 def keep_random(lesson: Lesson, count: int) -> list[Kept]:
     return highest(lesson.samples, uniform(lesson), count, lesson.rng)
 

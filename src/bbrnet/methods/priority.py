@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from bbrnet.data.frames import IGNORE, Pixels, Sample
 
 
 def boundary_map(masks: Tensor) -> Tensor:
     """Eq. 8 for (N, H, W) labels: where a 3x3 neighbourhood holds more than one value. The image's edge is none."""
-    padded = functional.pad(masks[:, None], (1, 1, 1, 1), mode="replicate")[:, 0]
+    tall = torch.cat([masks[:, :1], masks, masks[:, -1:]], 1)
+    padded = torch.cat([tall[:, :, :1], tall, tall[:, :, -1:]], 2)
     # A neighbourhood is uniform if each of its rows is, and so is its middle column.
     middle = padded[:, :, 1:-1]
     across = (padded[:, :, :-2] != middle) | (padded[:, :, 2:] != middle)

@@ -21,8 +21,8 @@ class Method:
     """How often to draw each of the site's frames."""
     resampler: Callable[[Lesson], np.ndarray] | None = None
     """Takes over from `sampler` part-way, when the network knows the site well enough to be asked."""
-    keep: Callable[[Lesson, int], list[Kept]] = parts.keep_nothing
-    """Up to so many of the site's frames for the memory, best first."""
+    keep: Callable[[Lesson, int], list[Kept]] | None = None
+    """Up to so many of the site's frames for the memory, best first. Without it nothing is replayed."""
     loss: Callable[[Lesson], Loss] = total_loss
     """Makes the loss for a site."""
     penalty: Callable[[Lesson], Loss] | None = None

@@ -20,7 +20,8 @@ class Output(NamedTuple):
     """The deepest feature maps."""
 
     def rows(self, rows: slice) -> "Output":
-        return self._make(None if part is None else part[rows] for part in self)
+        boundary, features = (None if part is None else part[rows] for part in (self.boundary, self.features))
+        return Output(self.logits[rows], boundary, features)
 
 
 class Network(nn.Module):

@@ -1,25 +1,21 @@
 """Where jobs run: in local processes, or on Slurm."""
 
 import multiprocessing
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from queue import SimpleQueue
 
 import torch
 
+from bbrnet.data.survey import cores
 from bbrnet.errors import InputError
 from bbrnet.study.job import Job
 from bbrnet.study.spec import Executor
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def workers(executor: Executor) -> int:
     """Small networks use cores better apart than together."""
-    return executor.workers or torch.cuda.device_count() or cores()
+    return executor.workers or torch.accelerator.device_count() or cores()
 
 
 def execute(jobs: list[Job], executor: Executor) -> Iterator[Job]:

@@ -83,6 +83,7 @@ class Job:
             torch.set_num_threads(threads)
         if gpu is not None:
             os.environ["LOCAL_RANK"] = str(gpu)
+            torch.cuda.set_device(gpu)
         # A killed study may have left a worker on this very stage.
         with FileLock(self.folder.path / "lock"):
             try:

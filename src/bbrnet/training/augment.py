@@ -34,12 +34,12 @@ def augment(
     images: Tensor, masks: Tensor, shape: Shape, settings: AugmentSettings, rng: np.random.Generator
 ) -> tuple[Tensor, Tensor]:
     """From uint8 (N, H, W) images and masks to float (N, 1, H, W) images and uint8 masks of `shape`."""
-    images, masks = images[:, None].float(), masks[:, None]
+    images, masks = images[:, None].float(), masks[:, None].float()
     if not settings.enabled:
-        return images, functional.interpolate(masks, shape, mode="nearest-exact")[:, 0]
+        return images, functional.interpolate(masks, shape, mode="nearest-exact")[:, 0].to(torch.uint8)
     warps = to_device(_random_warps(len(images), settings, rng), images.device)
     images = functional.grid_sample(images, _grid(warps, images.shape[2:]), align_corners=False)
-    masks = functional.grid_sample(masks.float(), _grid(warps, shape), mode="nearest", align_corners=False)
+    masks = functional.grid_sample(masks, _grid(warps, shape), mode="nearest", align_corners=False)
     return _imitate_scanners(images, settings, rng), masks[:, 0].to(torch.uint8)
 
 

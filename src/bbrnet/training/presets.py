@@ -16,8 +16,9 @@ S = TypeVar("S", bound=Settings)
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
     "accurate": {
-        "network": {"size": 256, "widths": (48, 96, 128, 192, 256), "unfold": 4},
-        "schedule": {"steps": 6000, "update_steps": 3000},
+        "network": {"size": 224, "widths": (32, 64, 96, 128), "unfold": 4},
+        "schedule": {"steps": 4000, "update_steps": 2000},
+        "optimizer": {"learning_rate": 1e-2},
     },
     # Table 2 and Algorithm 1.
     "paper": {

@@ -75,7 +75,7 @@ def fit(
     deadline: float | None = None,
 ) -> Stage:
     """Train on a site, leaving the memory as it was."""
-    start = time.monotonic()
+    start, method = time.monotonic(), find_method(settings.method)
     _check_batches(settings)
     keep_freed_memory()
     distributed.join()
@@ -87,8 +87,10 @@ def fit(
         learner = Learner(_placed(network))
         if previous:
             learner = Learner(network, share(previous.memory, settings.memory.frames), previous.state)
-        lesson = replace(_lesson(learner, train, settings), previous=previous.network if previous else None)
-        end = Loop(lesson, learner.memory, val, find_method(settings.method), settings).run(checkpoint, deadline)
+        # A method without replay leaves the memory for a later one to use.
+        used = learner if method.keep else replace(learner, memory=[])
+        lesson = replace(_lesson(used, train, settings), previous=previous.network if previous else None)
+        end = Loop(lesson, used.memory, val, method, settings).run(checkpoint, deadline)
     network.eval()
     return Stage(learner, end.curve, end.steps, time.monotonic() - start)
 
@@ -99,7 +101,7 @@ def remember(learner: Learner, train: list[Sample], settings: Settings) -> Learn
     state = method.consolidate(lesson) if method.consolidate else {}
     if severity := settings.memory.corruption:
         lesson = replace(lesson, samples=[corrupt(sample, severity, lesson.rng) for sample in train])
-    chosen = method.keep(lesson, settings.memory.frames) if settings.memory.frames else []
+    chosen = method.keep(lesson, settings.memory.frames) if method.keep and settings.memory.frames else []
     return Learner(learner.network, share(_interleave(learner.memory, chosen), settings.memory.frames), state)
 
 

@@ -70,7 +70,8 @@ def claim_names(wanted: dict[Path, str], out: Path, structures: tuple[str, ...])
 
 def _spare_inputs(names: dict[Path, str], out: Path) -> None:
     """An earlier result may be this run's input."""
-    inside = [path.relative_to(out) for path in map(Path.resolve, names) if path.is_relative_to(out)]
+    real = map(Path, map(os.path.realpath, names))  # Unlike `resolve`, this leaves a loop of links to the reader.
+    inside = [path.relative_to(out) for path in real if path.is_relative_to(out)]
     targets = {name + ending for name in names.values() for ending in _ENDINGS} if inside else set()
     for path in inside:
         if {path.as_posix(), path.parent.as_posix()} & targets:

@@ -2,8 +2,11 @@
 
 import csv
 import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+_NEGATIVE = re.compile(r"-\d+\.\d+")
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
@@ -18,6 +21,6 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return round(value, 6) if math.isfinite(value) else None
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) and not _NEGATIVE.fullmatch(value):
         return f"'{value}"
     return value
