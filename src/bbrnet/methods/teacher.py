@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -9,6 +10,8 @@ from bbrnet.methods.lesson import Batch, Lesson
 from bbrnet.methods.losses import Loss
 from bbrnet.networks.base import Output
 from bbrnet.networks.segmenter import Segmenter
+
+_LOST, _COMPETENT = 0.6, 0.8
 
 
 def teacher_of(lesson: Lesson) -> Callable[[Tensor], Tensor]:
@@ -34,9 +37,16 @@ def follow_teacher(lesson: Lesson) -> Loss:
         logits = output.logits[:, :known].float()
         # Within a frame's background, how the probability divides between background and undrawn structures.
         hidden = 1e4 * functional.pad(batch.drawn[:, 1:known], (1, 0))[:, :, None, None]
-        undrawn = divergence(logits - hidden, target - hidden) * (batch.masks == 0)
+        undrawn = divergence(logits - hidden, target - hidden) * (batch.masks == 0) * _competence(target, batch.masks)
         # With nothing to replay, the new frames are all that the teacher can be asked about.
         rows = slice(batch.new if lesson.replayed else 0, None)
         return lesson.loss.teacher * (undrawn.mean() + divergence(logits[rows], target[rows]).mean())
 
     return penalty
+
+
+def _competence(target: Tensor, masks: Tensor) -> Tensor:
+    """From 0 to 1 for each frame. A teacher that misses what is drawn is not believed about what is not."""
+    truth = masks[:, None] == torch.arange(1, target.shape[1], device=masks.device)[:, None, None]
+    found, drawn = ((part.sum((1, 2, 3)) + 1) for part in (target.softmax(1)[:, 1:] * truth, truth))
+    return ((found / drawn - _LOST) / (_COMPETENT - _LOST)).clamp(0, 1)[:, None, None]

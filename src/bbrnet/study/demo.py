@@ -20,8 +20,6 @@ from bbrnet.training.scoring import score
 
 _MARK = ".bbrnet-demo"
 _SETTINGS = {"network.size": 96, "schedule.steps": 300, "schedule.update_steps": 300, "memory.frames": 32}
-# Ordinary fine-tuning: no memory, and what the new site does not draw counts as background.
-_FINETUNE = {"method": "finetune", "loss.undrawn": "background"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ def run_demo(out: Path) -> Demo:
     note("1 of 3: learning scanner-a.")
     model = Model.train(first, out / "model", overrides=_SETTINGS)
     note("2 of 3: fine-tuning on scanner-b.")
-    tuned = model.update(second, overrides=_FINETUNE)
+    tuned = model.update(second, method="finetune")
     note("3 of 3: learning scanner-b again from the first version, with replay.")
     replayed = model.update(second, from_version=1)
     versions = {"trained on A": 1, "then B, fine-tuned": tuned.version, "then B, with replay": replayed.version}
