@@ -73,7 +73,7 @@ def overhead(site: Path) -> dict:
     images, device = batches[0].images, step.device
 
     def passes(_):
-        with torch.autocast(device.type, torch.bfloat16, step.half):
+        with step.autocast():
             output = step.network(images)
         (output.logits.sum() + output.boundary.sum()).backward()
         step.network.zero_grad()

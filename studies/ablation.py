@@ -8,3 +8,4 @@ from bbrnet.methods.table import METHODS
 METHODS["no-teacher"] = replace(METHODS["reliable-bbr"], penalty=None)
 METHODS["no-trust-sampler"] = replace(METHODS["reliable-bbr"], resampler=None)
 METHODS["random-memory"] = replace(METHODS["reliable-bbr"], keep=keep_random)
+METHODS["no-blend"] = replace(METHODS["reliable-bbr"], blend=0)

@@ -119,3 +119,14 @@ def test_a_run_that_diverges_ends_with_a_message(first, b, settings):
     )
     with pytest.raises(InputError, match="not finite"):
         fit(broken, b.split("train"), [], settings(method="finetune"))
+
+
+@pytest.mark.parametrize(("tolerance", "share"), [(1, 0.25), (-1, 0)])
+def test_an_update_moves_part_of_the_way_back_unless_that_costs_the_new_site(
+    first, b, settings, monkeypatch, tolerance, share
+):
+    monkeypatch.setattr(loop, "_BLEND_TOLERANCE", tolerance)
+    monkeypatch.setitem(METHODS, "unblended", replace(METHODS["reliable-bbr"], blend=0))
+    blended, plain = (fit(first, b.split("train"), [], settings(method=name)) for name in ("reliable-bbr", "unblended"))
+    old, new, mixed = (each.tensors()["boundary.weight"] for each in (first, plain.learner, blended.learner))
+    assert mixed == pytest.approx(share * old + (1 - share) * new, abs=1e-6)

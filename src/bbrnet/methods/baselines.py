@@ -11,7 +11,7 @@ from bbrnet.errors import InputError
 from bbrnet.methods.lesson import Batch, Lesson
 from bbrnet.methods.losses import Loss
 from bbrnet.methods.teacher import divergence, teacher_of
-from bbrnet.networks.base import Output
+from bbrnet.networks.base import Output, before_growth
 
 _FISHER_FRAMES = 128
 _TEMPERATURE = 2.0
@@ -35,7 +35,7 @@ def fisher_information(lesson: Lesson) -> dict[str, np.ndarray]:
             total += gradient.square() / len(picks)
     state = {name: total.cpu().numpy() for name, total in fisher.items()}
     for name, earlier in lesson.state.items():
-        state[name][: len(earlier)] += earlier
+        state[name][before_growth(earlier)] += earlier
     return state
 
 
@@ -48,8 +48,8 @@ def elastic_penalty(lesson: Lesson) -> Loss:
     fisher = {name: torch.tensor(array, device=weights[name].device) for name, array in lesson.state.items()}
 
     def penalty(output: Output, batch: Batch) -> Tensor:
-        # A head that has grown has no anchor for its new outputs.
-        terms = [(firm * (weights[name][: len(firm)] - anchors[name]).square()).sum() for name, firm in fisher.items()]
+        moves = (weights[name][before_growth(firm)] - anchors[name] for name, firm in fisher.items())
+        terms = [(firm * move.square()).sum() for firm, move in zip(fisher.values(), moves, strict=True)]
         return lesson.loss.ewc / 2 * sum(terms, output.logits.new_zeros((), dtype=torch.float32))
 
     return penalty

@@ -49,7 +49,7 @@ def audit(network: Network, samples: Sequence[Sample]) -> Audit:
 
     A hard case that is drawn well loses on the first factor only; a careless outline loses on both.
     """
-    segmenter, own, looks = Segmenter(network), [], []
+    segmenter, own, looks = Segmenter(network, quick=True), [], []
     for batch, output in segmenter.outputs(samples):
         features = output.logits if output.features is None else output.features
         looks.append(functional.adaptive_avg_pool2d(features.cpu(), 2).flatten(1))

@@ -29,6 +29,8 @@ class Method:
     """Makes a term that is added to the loss from the second site on."""
     consolidate: Callable[[Lesson], dict[str, np.ndarray]] | None = None
     """Arrays to hand to the next site as `Lesson.state`. They are stored, so they must hold no patient data."""
+    blend: float = 0.0
+    """The share of the previous version's weights to mix into the result, unless that costs the new site."""
 
 
 METHODS: dict[str, Method] = {
@@ -42,7 +44,7 @@ METHODS: dict[str, Method] = {
     "ewc": Method(penalty=baselines.elastic_penalty, consolidate=baselines.fisher_information),
     "lwf": Method(penalty=baselines.distil_new_frames),
     "der++": Method(keep=parts.keep_random, penalty=baselines.match_replayed_logits),
-    "reliable-bbr": Method(resampler=by_trust, keep=keep_reliable, penalty=follow_teacher),
+    "reliable-bbr": Method(resampler=by_trust, keep=keep_reliable, penalty=follow_teacher, blend=0.25),
 }
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -48,6 +49,11 @@ class Network(nn.Module):
 
     def resize_logits(self, logits: Tensor, shape: Shape) -> Tensor:
         return functional.interpolate(logits, shape, mode="bilinear")
+
+
+def before_growth(old: Tensor | np.ndarray) -> tuple[slice, ...]:
+    """Where an earlier version of a weight lies in one that `grow` may have enlarged."""
+    return tuple(map(slice, old.shape))
 
 
 @torch.no_grad()

@@ -18,9 +18,10 @@ _BATCH_PIXELS = 1 << 19
 
 
 class Segmenter:
-    """A frozen float32 copy of a network, on the best device."""
+    """A frozen float32 copy of a network, on the best device. If `quick`, it takes one look at each frame."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, *, quick: bool = False) -> None:
+        self.quick = quick
         keep_freed_memory()
         self.device = best_device()
         self.structures = network.structures
@@ -34,7 +35,7 @@ class Segmenter:
     def run(self, images: np.ndarray) -> Output:
         """The network's output for (N, H, W) grey values."""
         grey = torch.from_numpy(images.astype(np.float32))[:, None].to(self.device)
-        return self.network.infer(grey)
+        return self.network(self.network.resize_input(grey)) if self.quick else self.network.infer(grey)
 
     @torch.inference_mode()
     def label_output(self, output: Output, shape: Shape) -> Pixels:

@@ -91,3 +91,10 @@ class LeanUNet(DualHead):
             skip = skips.pop()
             x = merge(skip + functional.interpolate(up(x), skip.shape[2:]))
         return self.heads(x, deepest)
+
+    def infer(self, grey: Tensor) -> Output:
+        """The mean of two looks, one of them a fifth closer. Unlike mirroring, that cannot confuse left with right."""
+        closer = [round(1.2 * side / self.fold) * self.fold for side in self.shape]
+        usual = super().infer(grey)
+        logits = self(functional.interpolate(grey, closer, mode="bilinear", antialias=True)).logits
+        return usual._replace(logits=(logits + self.resize_logits(usual.logits, logits.shape[2:])) / 2)

@@ -15,7 +15,7 @@ from bbrnet.training.presets import resolve
 from bbrnet.training.settings import Settings
 
 # What has no bearing on the first site's weights.
-_LATER_PARTS = {"keep", "penalty", "consolidate"}
+_LATER_PARTS = {"keep", "penalty", "consolidate", "blend"}
 _LATER_SETTINGS: dict[str, Any] = {
     "passes": True,
     "normalisation": True,
@@ -73,7 +73,10 @@ def _describe(
         if role == "sampler" and part is parts.weighted and balanced:
             part = parts.uniform
         home = f"{getattr(part, '__module__', '')}.{getattr(part, '__qualname__', '<locals>')}"
-        if part is None or (home.startswith("bbrnet.") and "<" not in home):
+        if isinstance(part, int | float):
+            if part:
+                yield role, str(part)
+        elif part is None or (home.startswith("bbrnet.") and "<" not in home):
             yield role, part and home
         else:
             yield f"{role} of {name}", origins.get(name)

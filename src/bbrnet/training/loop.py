@@ -12,11 +12,12 @@ from torch import Tensor
 
 from bbrnet.data.frames import Sample
 from bbrnet.errors import InputError
-from bbrnet.methods.lesson import Lesson
+from bbrnet.methods.lesson import Batch, Lesson
 from bbrnet.methods.memory import Kept
 from bbrnet.methods.reliability import AUDITED_FRAMES
 from bbrnet.methods.table import Method
 from bbrnet.metrics.dice import site_mean
+from bbrnet.networks.base import Network, before_growth
 from bbrnet.progress import note, task
 from bbrnet.training import distributed
 from bbrnet.training.batches import Batches
@@ -29,6 +30,8 @@ CHECKPOINT_SECONDS = 15.0
 _POINT_STEPS = 50
 _VALIDATION_STEPS = 250
 _CURVE_FRAMES = 48
+_SETTLING_STEPS = 30
+_BLEND_TOLERANCE = 0.01
 
 
 class Checkpoint(Protocol):
@@ -72,7 +75,8 @@ class Loop:
         elif deadline:
             self.at.steps = Pace.UNKNOWN
         audit = min(len(self.lesson.samples), AUDITED_FRAMES) / self.schedule.batch if self.method.resampler else 0
-        pace = Pace(deadline, audit) if deadline else None
+        settling = _SETTLING_STEPS if self.method.blend and not self.first else 0
+        pace = Pace(deadline, audit + settling) if deadline else None
         saved = time.monotonic()
         with task("Training", 1) as advance:
             done = 0.0
@@ -85,7 +89,23 @@ class Loop:
                     saved = time.monotonic()
         if self.at.best_step:
             self.network.load_state_dict(self.best)
+        if self.method.blend and self.lesson.previous:
+            self._blend(self.lesson.previous)
         return self.at
+
+    @torch.no_grad()
+    def _blend(self, previous: Network) -> None:
+        """Move the weights part of the way back, and let normalisation settle on them."""
+        frames = self.val or self.lesson.samples[:: math.ceil(len(self.lesson.samples) / _CURVE_FRAMES)]
+        trained, dice = self._weights(), site_mean(score(self.network, frames))
+        for weight, old in zip(self.network.parameters(), previous.parameters(), strict=True):
+            weight[before_growth(old)].lerp_(old, self.method.blend)
+        self.step.begin()
+        for step in range(self.at.steps, self.at.steps + min(self.at.steps, _SETTLING_STEPS)):
+            with self.step.autocast():
+                self.network(self._batch(step).images)
+        if distributed.from_writer(site_mean(score(self.network, frames)) < dice - _BLEND_TOLERANCE):
+            self.network.load_state_dict(trained)
 
     def _train_to_next_point(self, pace: Pace | None) -> None:
         """Train up to the next point of the learning curve. Only there does the host wait for a GPU."""
@@ -95,8 +115,7 @@ class Loop:
         while True:
             if self.method.resampler and at.step == turning_point(at.steps):
                 self.batches.reweigh(distributed.from_writer(self.method.resampler(self.lesson)))
-            torch.default_generator.manual_seed(self.seed + at.step)  # For networks with dropout.
-            losses.append(self.step(self.batches[at.step], self.schedule.rate(at.step, at.steps, self.first)))
+            losses.append(self.step(self._batch(at.step), self.schedule.rate(at.step, at.steps, self.first)))
             at.step += 1
             if pace:
                 at.steps = distributed.from_writer(pace.length(at.step, at.steps))
@@ -111,6 +130,10 @@ class Loop:
             raise InputError(f"The loss is not finite at step {at.step}. Lower optimizer.learning_rate.")
         if validating:
             self._validate()
+
+    def _batch(self, step: int) -> Batch:
+        torch.default_generator.manual_seed(self.seed + step)  # For networks with dropout.
+        return self.batches[step]
 
     def _validate(self) -> None:
         at, dice = self.at, distributed.from_writer(site_mean(score(self.network, self.val)))

@@ -27,9 +27,12 @@ class Step:
         for module in self.network.modules():
             module.training = not (self.frozen and isinstance(module, nn.BatchNorm2d))
 
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.half)
+
     def __call__(self, batch: Batch, rate: float) -> Tensor:
         own = batch.rows(distributed.own_rows())
-        with torch.autocast(self.device.type, torch.bfloat16, self.half):
+        with self.autocast():
             output = self._forward(own)
             penalty = self.penalty(output, own) if self.penalty else 0
         # The loss is not a mean over frames, so each process computes it for the whole batch.
