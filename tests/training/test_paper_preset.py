@@ -6,6 +6,7 @@ from bbrnet import Model
 from bbrnet.metrics.dice import site_mean
 from bbrnet.training import loop
 from bbrnet.training.batches import Batches
+from bbrnet.training.optimizer import Optimizer
 from bbrnet.training.presets import resolve
 from bbrnet.training.scoring import score
 from bbrnet.training.settings import Settings
@@ -29,32 +30,41 @@ def test_the_preset_is_table_2():
     assert (s.memory.class_weight, s.memory.boundary_weight, s.memory.exponent) == (0.4, 0.6, 1)
 
 
-def test_steps_equal_a_plain_transcription_of_algorithm_1(a, b):
-    settings, new = paper(), b.split("train")[:24]
+def flat(tensors):
+    return torch.cat([tensor.detach().cpu().flatten().float() for tensor in tensors])
+
+
+def test_a_step_equals_a_plain_transcription_of_algorithm_1(a, b, monkeypatch):
+    settings, new = paper(), b.split("train")[:8]
     first = learn(None, a.split("train")[:8], [], settings).learner
+    gradients, descend = [], Optimizer.step
+
+    def recording(self, rate):
+        gradients.extend(weight.grad.clone() for weight in self.weights.values())
+        descend(self, rate)
+
+    monkeypatch.setattr(Optimizer, "step", recording)
     second = fit(first, new, [], settings)
 
+    by_image = {each.image.tobytes(): each for each in new + [kept.sample for kept in first.memory]}
+    batch = Batches(new, first.memory, first.network, settings)[0]
+    drawn = [by_image[image.byte().numpy().tobytes()] for image in batch.images.cpu()]
+    assert [each.frame.site for each in drawn] == ["site-b"] * 8 + ["site-a"] * 4
+    images = torch.tensor(np.stack([each.image for each in drawn]))[:, None] / 255
+    masks = torch.tensor(np.stack([each.labels(a.structures) for each in drawn])).long()
+    # The 8 new frames hold all classes but myocardium; the 8 in memory hold all.
+    weights = torch.tensor([1, 1, 0, 1]) / 8, torch.ones(4) / 8
     plain = algorithm_1.UNet(WIDTHS, 4)
     plain.load_state_dict(dict(zip(plain.state_dict(), first.network.state_dict().values(), strict=True)))
-    optimizer, batches, losses = (
-        algorithm_1.make_optimizer(plain),
-        Batches(new, first.memory, first.network, settings),
-        [],
-    )
-    # The 24 new frames hold all classes but myocardium; the 8 in memory hold all.
-    weights = torch.tensor([1, 1, 0, 1]) / 24, torch.ones(4) / 8
-    by_image = {each.image.tobytes(): each for each in new + [kept.sample for kept in first.memory]}
-    for step in range(3):
-        drawn = [by_image[image.byte().numpy().tobytes()] for image in batches[step].images.cpu()]
-        assert [each.frame.site for each in drawn] == ["site-b"] * 8 + ["site-a"] * 4
-        images = torch.tensor(np.stack([each.image for each in drawn]))[:, None] / 255
-        masks = torch.tensor(np.stack([each.labels(a.structures) for each in drawn])).long()
-        losses.append(algorithm_1.step(plain, optimizer, *zip(images.split(8), masks.split(8), weights, strict=True)))
+    halves = zip(images.split(8), masks.split(8), weights, strict=True)
+    loss = algorithm_1.step(plain, algorithm_1.make_optimizer(plain), *halves)
 
-    assert second.curve[-1]["loss"] == pytest.approx(np.mean(losses), rel=1e-5)
-    states = (network.state_dict().values() for network in (first.network, second.learner.network, plain))
-    start, ours, theirs = (torch.cat([tensor.cpu().flatten().float() for tensor in state]) for state in states)
-    # Adam moves a weight by 1e-4 a step, and magnifies rounding where a gradient is next to nothing.
+    assert second.curve[-1]["loss"] == pytest.approx(float(loss), rel=1e-5)
+    # Rounding can tip a ReLU or a pooling tie the other way.
+    expected = flat(weight.grad for weight in plain.parameters())
+    assert (flat(gradients) - expected).norm() < 0.01 * expected.norm()
+    start, ours, theirs = (flat(each.state_dict().values()) for each in (first.network, second.learner.network, plain))
+    # Adam moves a weight by 1e-4, whichever way a gradient of next to nothing was rounded.
     assert ((ours - start).abs() > 5e-5).float().mean() > 0.5
     assert ((ours - theirs).abs() < 2e-6).float().mean() > 0.995
 

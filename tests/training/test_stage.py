@@ -30,7 +30,7 @@ def test_the_seed_decides_the_weights(a, settings):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_learns_a_second_site_and_leaves_the_first_learner_alone(first, a, b, settings, method):
-    chosen = settings("network.fold=2", method=method, memory=12)
+    chosen = settings("network.fold=2", "loss.ewc=1", method=method, memory=12)
     previous = remember(Learner(first.network), a.split("train"), chosen)
     before = previous.tensors()
     stage = learn(previous, b.split("train"), b.split("val"), chosen)

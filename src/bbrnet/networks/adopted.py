@@ -11,7 +11,7 @@ from torch.nn import functional
 from bbrnet.config import Config
 from bbrnet.data.frames import Shape
 from bbrnet.errors import InputError
-from bbrnet.networks.base import Network, Output
+from bbrnet.networks.base import Network, Output, before_growth
 from bbrnet.networks.table import NetworkSettings
 
 Side = Annotated[int, Field(ge=16, le=2048)]
@@ -105,7 +105,7 @@ class Adopted(Network):
                     both = all(now > was for now, was in zip(tensor.shape[:2], old[name].shape, strict=False))
                     # Where outputs feed outputs, as in MONAI's UNet, the new must not disturb the old.
                     tensor.mul_(0 if both else 0.1)
-                tensor[tuple(map(slice, old[name].shape))] = old[name]
+                tensor[before_growth(old[name])] = old[name]
 
     def _build(self) -> nn.Module:
         given = self.description
