@@ -33,6 +33,7 @@ def shortest(run, steps, target):
     """Lengthen a schedule by a quarter at a time until it reaches the target, and return that run alone."""
     while True:
         seconds, dice = run(steps)
+        print(f"  {run.__name__}, {steps} steps: {seconds:.1f} s, Dice {dice:.3f}", file=sys.stderr)
         if dice >= target:
             return {"steps": steps, "seconds": seconds, "dice": dice}
         if steps > 20_000:
@@ -56,6 +57,7 @@ def time_to_dice(site: Path, scratch: Path) -> dict:
         return seconds - result["scoring_seconds"], result["dice"]
 
     runs = {"bbrnet": shortest(ours, 160, TARGET), "monai": dict(zip(("seconds", "dice"), peer(0), strict=True))}
+    print(f"  {runs}", file=sys.stderr)
     runs["monai_tuned"] = shortest(peer, 640, TARGET)
     ratios = {
         f"ratio_to_{name}": runs[name]["seconds"] / runs["bbrnet"]["seconds"] for name in ("monai", "monai_tuned")
