@@ -25,14 +25,19 @@ def highest(samples: Sequence[Sample], priority: np.ndarray, count: int, rng: np
     return [Kept(samples[i], float(priority[i])) for i in order[:count]]
 
 
-def share(frames: Iterable[Kept], capacity: int) -> list[Kept]:
-    """Let the sites take their next best frame in turn until the memory is full."""
+def in_turn(owners: Iterable[str]) -> np.ndarray:
+    """The positions in an order that puts each owner's first before anyone's second."""
     seen: Counter[str] = Counter()
     turns = []
-    for position, kept in enumerate(frames):
-        turns.append((seen[kept.sample.frame.site], position, kept))
-        seen[kept.sample.frame.site] += 1
-    return [kept for _, _, kept in sorted(sorted(turns)[:capacity], key=lambda turn: turn[1])]
+    for owner in owners:
+        turns.append(seen[owner])
+        seen[owner] += 1
+    return np.argsort(turns, kind="stable")
+
+
+def share(frames: Sequence[Kept], capacity: int) -> list[Kept]:
+    """Let the sites take their next best frame in turn until the memory is full."""
+    return [frames[i] for i in sorted(in_turn(kept.sample.frame.site for kept in frames)[:capacity])]
 
 
 def replay_probabilities(memory: Sequence[Kept], exponent: float) -> np.ndarray:

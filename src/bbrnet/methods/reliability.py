@@ -1,6 +1,6 @@
 """How far each mask can be trusted, and a sampler that follows from it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from bbrnet.data.frames import Sample, renumber
 from bbrnet.methods.lesson import Lesson
+from bbrnet.methods.memory import in_turn
 from bbrnet.metrics.dice import frame_dice
 from bbrnet.networks.base import Network
 from bbrnet.networks.segmenter import Segmenter
@@ -107,12 +108,7 @@ def to_audit(samples: Sequence[Sample], most: int) -> np.ndarray:
 
 def patients_in_turn(samples: Sequence[Sample], order: np.ndarray) -> np.ndarray:
     """Reorder so that each patient's first frame comes before anyone's second."""
-    seen: Counter[str] = Counter()
-    turns = []
-    for patient in (samples[i].frame.patient for i in order):
-        turns.append(seen[patient])
-        seen[patient] += 1
-    return order[np.argsort(turns, kind="stable")]
+    return order[in_turn(samples[i].frame.patient for i in order)]
 
 
 def _patient_means(samples: Sequence[Sample], values: Iterable[float]) -> dict[str, float]:
