@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from bbrnet.data.frames import Sample, Split
+from bbrnet.data.frames import Sample
 from bbrnet.metrics.dice import frame_dice, mean_per_structure
 from bbrnet.networks.base import Network
 from bbrnet.networks.segmenter import Segmenter
@@ -99,8 +99,8 @@ class Job:
         for stage in self.stage.earlier:
             network = stage_folder(self.out, stage).network(stage)
             learner = Learner(network, previous.memory, previous.state) if previous else Learner(network)
-            previous = remember(learner, self._samples(stage, "train"), self.stage.settings)
-        train, val = self._samples(self.stage, "train"), self._samples(self.stage, "val")
+            previous = remember(learner, self._samples(stage)[0], self.stage.settings)
+        train, val = self._samples(self.stage)
         result = fit(previous, train, val, self.stage.settings, self.folder)
         files.replace(self.folder.path / "weights.safetensors", arrays.pack(Learner(result.learner.network).tensors()))
         replayed = [kept.sample.frame for kept in result.learner.memory]
@@ -114,9 +114,12 @@ class Job:
         self.folder.write("stage", record)
         (self.folder.path / "checkpoint.safetensors").unlink(missing_ok=True)
 
-    def _samples(self, stage: PlannedStage, split: Split) -> list[Sample]:
+    def _samples(self, stage: PlannedStage) -> tuple[list[Sample], list[Sample]]:
+        """The training and the validation frames, from one decoding of each site."""
         size = stage.settings.network.size
-        return [sample for name in stage.sites for sample in self.sites[name].site.prepare((size, size)).split(split)]
+        sites = [self.sites[name].site.prepare((size, size)) for name in stage.sites]
+        train = [sample for site in sites for sample in site.split("train")]
+        return train, [sample for site in sites for sample in site.split("val")]
 
     def _score(self) -> None:
         network = self.folder.network(self.stage)
