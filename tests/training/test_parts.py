@@ -28,12 +28,31 @@ def test_the_rate_rises_holds_and_falls():
     assert schedule.rate(2, 10, first=False) == 0.5
 
 
-@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
-def test_muon_keeps_the_singular_vectors_and_evens_out_the_values(shape):
+def test_muon_keeps_the_singular_vectors_and_evens_out_the_values():
     torch.manual_seed(0)
-    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
-    values = left.T @ orthogonalise(left * torch.logspace(0, -2, 8) @ right, 5) @ right.T
+    left, _, right = torch.linalg.svd(torch.randn(8, 40), full_matrices=False)
+    values = left.T @ orthogonalise((left * torch.logspace(0, -2, 8) @ right)[None], 5)[0] @ right.T
     torch.testing.assert_close(values, torch.eye(8), atol=0.35, rtol=0)
+
+
+@pytest.mark.parametrize("rank", [1, 5, 32])
+def test_stacked_muon_steps_equal_the_iteration_on_each_singular_value(rank):
+    torch.manual_seed(rank)
+    sizes = [(8, 32, 3), (16, 32, 3), (32, 64, 1), (8, 8, 3), (8, 32, 1)]
+    *network, unused = layers = torch.nn.ModuleList(torch.nn.Conv2d(*size, bias=False) for size in sizes)
+    expected = []
+    for layer in network:
+        gradient = torch.randn(len(layer.weight), rank) @ torch.randn(rank, layer.weight[0].numel())
+        layer.weight.grad = gradient.view_as(layer.weight)
+        left, values, right = torch.linalg.svd(gradient.double(), full_matrices=False)
+        values /= values.norm(4)
+        for _ in range(5):
+            values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+        move = 0.2 * max(gradient.shape) ** 0.5 * (left * values @ right).float().view_as(layer.weight)
+        expected.append(0.97 * layer.weight - 0.1 * move)
+    expected.append(unused.weight.clone())
+    Optimizer(layers, OptimizerSettings(learning_rate=0.1, weight_decay=0.3)).step(1)
+    torch.testing.assert_close([layer.weight for layer in layers], expected, atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize(("kind", "reference"), [("adam", torch.optim.Adam), ("adamw", torch.optim.AdamW)])
@@ -41,7 +60,7 @@ def test_adam_steps_equal_torchs(kind, reference):
     torch.manual_seed(0)
     ours, theirs = torch.nn.Linear(3, 2), torch.nn.Linear(3, 2)
     theirs.load_state_dict(ours.state_dict())
-    optimizer = Optimizer(ours, OptimizerSettings(kind=kind, learning_rate=0.2, weight_decay=0.3), torch.float32)
+    optimizer = Optimizer(ours, OptimizerSettings(kind=kind, learning_rate=0.2, weight_decay=0.3))
     oracle = reference(theirs.parameters(), lr=0.1, weight_decay=0.3)
     for inputs in torch.randn(4, 3):
         oracle.zero_grad()

@@ -3,6 +3,7 @@
 `torch.optim`'s classes import the compiler, which takes over a second, and its Muon refuses convolution weights.
 """
 
+from collections import defaultdict
 from typing import Literal
 
 import torch
@@ -23,49 +24,72 @@ class OptimizerSettings(Config):
     """Of Muon's orthogonalisation."""
 
 
-def orthogonalise(matrix: Tensor, iterations: int) -> Tensor:
-    """Push singular values towards 1 with the Newton-Schulz iteration of Muon (Jordan et al., 2024)."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T, iterations).T
-    gram = matrix @ matrix.T
+def orthogonalise(matrices: Tensor, iterations: int) -> Tensor:
+    """Push the singular values of wide matrices towards 1, by Muon's Newton-Schulz iteration (Jordan et al., 2024).
+
+    It runs on their small Gram matrices, which is several times cheaper but needs float32.
+    """
+    gram = matrices @ matrices.mT
     # The Gram matrix's norm bounds the largest singular value tightly, which saves an iteration.
-    bound = gram.norm() + 1e-30
-    matrix, gram = matrix * bound.rsqrt(), gram / bound
+    bound = torch.linalg.matrix_norm(gram, keepdim=True) + 1e-30
+    gram /= bound
+    product = bound.rsqrt()
     for iteration in range(iterations):
-        gram = matrix @ matrix.T if iteration else gram
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix
+        factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        factor.diagonal(dim1=1, dim2=2).add_(3.4445)
+        product = factor @ product if iteration else factor * product
+        if iteration + 1 < iterations:
+            gram = factor @ gram @ factor
+    return product @ matrices
+
+
+class Stack:
+    """Weights whose matrices are equally high, padded with zeros to one width so that Muon takes them all at once."""
+
+    def __init__(self, weights: list[Tensor]) -> None:
+        self.weights, sides = weights, [_sides(weight) for weight in weights]
+        self.mean = weights[0].new_zeros(len(weights), *max(sides))
+        self.direction = torch.zeros_like(self.mean)
+        self.slots = [_shaped_like(matrix, weight) for matrix, weight in zip(self.direction, weights, strict=True)]
+        # This scale gives a step the typical size of Adam's, so that the two share a learning rate.
+        self.sizes = [0.2 * width**0.5 for _, width in sides]
+
+    def step(self, rate: float, settings: OptimizerSettings) -> None:
+        for slot, weight in zip(self.slots, self.weights, strict=True):
+            slot.zero_() if weight.grad is None else slot.copy_(weight.grad)
+        self.mean.lerp_(self.direction, 1 - settings.momentum)
+        self.direction.copy_(orthogonalise(self.direction.lerp_(self.mean, settings.momentum), settings.iterations))
+        for slot, weight, size in zip(self.slots, self.weights, self.sizes, strict=True):
+            if weight.grad is not None:
+                weight.mul_(1 - rate * settings.weight_decay).add_(slot, alpha=-rate * size)
 
 
 class Optimizer:
-    def __init__(self, network: nn.Module, settings: OptimizerSettings, dtype: torch.dtype) -> None:
-        self.settings, self.dtype = settings, dtype
+    def __init__(self, network: nn.Module, settings: OptimizerSettings) -> None:
+        self.settings = settings
         self.weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-        self.hidden = {name for name, weight in self.weights.items() if settings.kind == "muon" and _is_hidden(weight)}
-        self.state = {f"mean.{name}": torch.zeros_like(weight) for name, weight in self.weights.items()}
-        for name in self.weights.keys() - self.hidden:
-            self.state[f"square.{name}"] = torch.zeros_like(self.weights[name])
-            self.state[f"step.{name}"] = torch.zeros((), device=self.weights[name].device)
+        self.plain: dict[str, Tensor] = {}
+        hidden = defaultdict[int, list[Tensor]](list)
+        for name, weight in self.weights.items():
+            if settings.kind == "muon" and _is_hidden(weight):
+                hidden[_sides(weight)[0]].append(weight)
+            else:
+                self.plain[name] = weight
+        self.stacks = {height: Stack(weights) for height, weights in hidden.items()}
+        self.state = {f"stack.{height}": stack.mean for height, stack in self.stacks.items()}
+        for name, weight in self.plain.items():
+            self.state |= {f"{kind}.{name}": torch.zeros_like(weight) for kind in ("mean", "square")}
+            self.state[f"step.{name}"] = torch.zeros((), device=weight.device)
 
     @torch.no_grad()
     def step(self, factor: float) -> None:
         """Apply the gradients at `factor` times the learning rate, and clear them."""
         rate = factor * self.settings.learning_rate
-        gradients = {name: weight.grad for name, weight in self.weights.items() if weight.grad is not None}
-        for name in gradients.keys() & self.hidden:
-            self._muon(self.weights[name], gradients.pop(name), self.state[f"mean.{name}"], rate)
-        self._adam(gradients, rate)
+        for stack in self.stacks.values():
+            stack.step(rate, self.settings)
+        self._adam({name: weight.grad for name, weight in self.plain.items() if weight.grad is not None}, rate)
         for weight in self.weights.values():
             weight.grad = None
-
-    def _muon(self, weight: Tensor, gradient: Tensor, mean: Tensor, rate: float) -> None:
-        mean.lerp_(gradient, 1 - self.settings.momentum)
-        direction = gradient.lerp_(mean, self.settings.momentum).to(self.dtype).permute(0, 2, 3, 1)
-        matrix = orthogonalise(direction.flatten(1), self.settings.iterations)
-        # This scale gives a step the typical size of Adam's, so that the two share a learning rate.
-        size = 0.2 * max(matrix.shape) ** 0.5
-        weight.mul_(1 - rate * self.settings.weight_decay)
-        weight.permute(0, 2, 3, 1).add_(matrix.reshape(direction.shape).float(), alpha=-rate * size)
 
     def _adam(self, gradients: dict[str, Tensor], rate: float) -> None:
         means, squares, steps = ([self.state[f"{k}.{name}"] for name in gradients] for k in ("mean", "square", "step"))
@@ -86,6 +110,18 @@ class Optimizer:
             weight_decay=0.0 if self.settings.kind == "muon" else self.settings.weight_decay,
             decoupled_weight_decay=self.settings.kind == "adamw",
         )
+
+
+def _sides(weight: Tensor) -> list[int]:
+    """The height and width of a convolution's weights as a wide matrix."""
+    return sorted((len(weight), weight[0].numel()))
+
+
+def _shaped_like(padded: Tensor, weight: Tensor) -> Tensor:
+    """A view of a matrix in the shape of a channels-last weight."""
+    matrix = padded[:, : _sides(weight)[1]]
+    rows = matrix if len(matrix) == len(weight) else matrix.T
+    return rows.unflatten(1, (*weight.shape[2:], -1)).permute(0, 3, 1, 2)
 
 
 def _is_hidden(weight: Tensor) -> bool:
