@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from bbrnet.cli.app import app
-from bbrnet.study.plugins import load_plugins
+from bbrnet.study.plugins import register_plugins
 from bbrnet.study.spec import list_runs, read_spec
 from tests.browser import drive, needs_chromium
 from tests.data.builders import chambers, clip, picture, save
@@ -40,7 +40,7 @@ def study(path, out):
 )
 def test_the_ready_studies_are_valid(name, count):
     spec = read_spec(STUDIES / f"{name}.toml")
-    load_plugins(spec.plugins)
+    register_plugins(spec.plugins)
     assert len(list_runs(spec, STUDIES)) == count
 
 

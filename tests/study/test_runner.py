@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import bbrnet
 from bbrnet import InputError, Model
 from bbrnet.study.runner import run_study
 
@@ -69,6 +70,16 @@ def test_the_example_method_runs_and_a_change_to_its_code_runs_it_again(write_st
     assert len(hardest) == len(easiest) == 8 and not any(frame in easiest for frame in hardest)
 
 
+def test_an_edit_to_the_training_code_is_never_served_from_old_results(write_study, tmp_path):
+    copy = shutil.copytree(Path(bbrnet.__file__).parent, tmp_path / "checkout/bbrnet")
+    command = [sys.executable, "-m", "bbrnet", "study", write_study(["finetune"]), "--out", tmp_path]
+    assert run_study(command[4], tmp_path).trained == 2
+    with (copy / "methods/losses.py").open("a") as file:
+        file.write("EPSILON = 1\n")
+    subprocess.run(command, check=True, cwd=copy.parent)
+    assert len(list(tmp_path.glob("stages/*/stage.json"))) == 4
+
+
 def test_a_run_that_raises_or_dies_does_not_stop_the_rest(write_study, tmp_path):
     (tmp_path / "broken.py").write_text(BROKEN)
     result = run_study(write_study(["raises", "dies", "finetune"], 'plugins = ["broken.py"]'), tmp_path)
@@ -96,7 +107,7 @@ def test_a_killed_study_resumes(write_study, tmp_path):
         (["replay"], 'also_score = ["c"]', "does not list c"),
         (["replay"], "axes.memory.frames = 3", "memory.frames must be a list"),
         (["replay"], "axes.memory.farmes = [3]", "memory.farmes: no such setting"),
-        (["replay"], 'plugins = ["absent.py"]', "absent.py: the plug-in failed"),
+        (["replay"], 'plugins = ["absent.py"]', "absent.py is not a Python file"),
         ([], "", "name some methods"),
     ],
 )

@@ -13,7 +13,7 @@ import typer
 
 from bbrnet.cli import evaluate, export, inspect, learn, memory, predict, study, versions
 from bbrnet.errors import InputError
-from bbrnet.model.plugins import load_plugins
+from bbrnet.model.plugins import load_plugins, run_plugin
 from bbrnet.progress import plain, show_progress
 from bbrnet.training.distributed import is_writer
 
@@ -35,7 +35,9 @@ Plugins = Annotated[
 def bbrnet(plugin: Plugins = None) -> None:
     """Teach a segmentation model one site after another, and show that the earlier ones still work."""
     if plugin:
-        load_plugins(plugin)
+        load_plugins()
+        for path in plugin:
+            run_plugin(path)
 
 
 @contextmanager

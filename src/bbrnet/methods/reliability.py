@@ -14,7 +14,7 @@ from torch.nn import functional
 from bbrnet.data.frames import Sample, renumber
 from bbrnet.methods.lesson import Lesson
 from bbrnet.methods.memory import in_turn
-from bbrnet.metrics.dice import frame_dice
+from bbrnet.metrics.dice import mean_dice
 from bbrnet.networks.base import Network
 from bbrnet.networks.segmenter import Segmenter
 
@@ -55,8 +55,8 @@ def audit(network: Network, samples: Sequence[Sample]) -> Audit:
         features = output.logits if output.features is None else output.features
         looks.append(functional.adaptive_avg_pool2d(features.cpu(), 2).flatten(1))
         for sample, labels in zip(batch, segmenter.label_output(output, network.shape), strict=True):
-            dice = frame_dice(renumber(labels, network.structures, sample.structures), sample.mask, sample.structures)
-            own.append(fmean(dice.values() or [1]) * smoothness(sample) ** 2)
+            dice = mean_dice(sample, renumber(labels, network.structures, sample.structures))
+            own.append(dice * smoothness(sample) ** 2)
     pooled = _patient_means(samples, own)
     return Audit((np.array(own) + [pooled[sample.frame.patient] for sample in samples]) / 2, torch.cat(looks))
 

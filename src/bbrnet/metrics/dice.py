@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from bbrnet.data.frames import IGNORE, Pixels
+from bbrnet.data.frames import IGNORE, Pixels, Sample
 
 Scores = dict[str, float]
 """A value for each structure. Structures with no value are left out."""
@@ -22,6 +22,11 @@ def frame_dice(predicted: Pixels, drawn: Pixels, structures: tuple[str, ...]) ->
         if total := np.count_nonzero(guess) + np.count_nonzero(truth):
             scores[name] = float(2 * np.count_nonzero(guess & truth) / total)
     return scores
+
+
+def mean_dice(sample: Sample, predicted: Pixels) -> float:
+    """One frame's Dice over its structures. Rightly finding none scores 1."""
+    return fmean(frame_dice(predicted, sample.mask, sample.structures).values() or [1])
 
 
 def mean_per_structure(rows: Iterable[Mapping[str, float]]) -> Scores:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from bbrnet.metrics.dice import frame_dice
+from bbrnet.metrics.dice import mean_dice
 from bbrnet.model.verdict import losses
 from bbrnet.networks.base import Network
 from bbrnet.networks.segmenter import Segmenter
@@ -27,7 +27,7 @@ def store_worst_cases(
         for frame in (frame for frame in witnesses if (frame.site, frame.patient) == patient):
             sample = load_sample(writer, frame)
             masks = {name: next(segmenter.segment([sample]))[1] for name, segmenter in segmenters.items()}
-            dice = {name: _mean(frame_dice(mask, sample.mask, sample.structures)) for name, mask in masks.items()}
+            dice = {name: mean_dice(sample, mask) for name, mask in masks.items()}
             candidates.append((dice["after"] - (dice["before"] if by_loss else 0), frame, masks))
         _, frame, masks = min(candidates, key=lambda candidate: candidate[0])
         cases.append(WorstCase(frame=frame, file=writer.add_frame(pack(masks))))

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from bbrnet.report.page import PAGES
 from bbrnet.report.tables import Table
 
 
@@ -23,7 +22,5 @@ class Picture:
 def study_page(
     title: str, notes: Sequence[str], tables: Sequence[Table], figures: Sequence[Picture], failures: Mapping[str, str]
 ) -> str:
-    loader = PackageLoader("bbrnet.report", ".")
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    template = environment.get_template("study_page.html")
+    template = PAGES.get_template("study_page.html")
     return template.render(title=title, notes=notes, tables=tables, figures=figures, failures=failures)

@@ -1,19 +1,18 @@
 """A version's report: one HTML page that needs no other file, no script and no network."""
 
 import base64
-import functools
 import io
 from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from PIL import Image
 
 from bbrnet.data.frames import Pixels, renumber
-from bbrnet.metrics.dice import frame_dice
+from bbrnet.metrics.dice import mean_dice
 from bbrnet.report.charts import Axis, curve
 from bbrnet.report.overlay import colour, overlay
+from bbrnet.report.page import PAGES
 from bbrnet.report.summary import summarise
 from bbrnet.store.arrays import load_sample, unpack
 from bbrnet.store.folder import Folder
@@ -29,7 +28,7 @@ def version_page(folder: Folder, version: Version, images: bool = True) -> str:
     margin = version.training.settings["verdict"]["site_margin"]
     curves = [curve("Training loss", version.training.curve, "loss")]
     curves.append(curve("Validation Dice", version.training.curve, "val_dice"))
-    page = _template().render(
+    page = PAGES.get_template("version_page.html").render(
         version=version,
         sites=summarise(version),
         lineage=[(step, summarise(step)) for step in lineage],
@@ -45,15 +44,6 @@ def version_page(folder: Folder, version: Version, images: bool = True) -> str:
         legend={name: "#" + bytes(colour(value)).hex() for value, name in enumerate(version.structures, 1)},
     )
     return page.encode(errors="backslashreplace").decode()  # A file name may not be UTF-8.
-
-
-@functools.cache
-def _template() -> Template:
-    loader = PackageLoader("bbrnet.report", ".")
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["dice"] = lambda value: "\N{EN DASH}" if value is None else f"{value:z.3f}"
-    environment.filters["signed"] = lambda value: "\N{EN DASH}" if value is None else f"{value:+z.3f}"
-    return environment.get_template("version_page.html")
 
 
 def _changes(scores: SiteScores) -> list[dict[str, Any]]:
@@ -80,7 +70,7 @@ def _case(folder: Folder, case: WorstCase, structures: tuple[str, ...]) -> dict[
     return {
         "frame": case.frame,
         "pictures": {n: _picture(sample.image, renumber(m, sample.structures, structures)) for n, m in masks.items()},
-        "dice": {name: _mean(frame_dice(mask, sample.mask, sample.structures)) for name, mask in predicted.items()},
+        "dice": {name: mean_dice(sample, mask) for name, mask in predicted.items()},
     }
 
 

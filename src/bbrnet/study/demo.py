@@ -3,12 +3,11 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
 
 from bbrnet.data.phantoms import write_site
 from bbrnet.data.site import Site
 from bbrnet.errors import InputError
-from bbrnet.metrics.dice import frame_dice, site_mean
+from bbrnet.metrics.dice import mean_dice, site_mean
 from bbrnet.model.model import Model
 from bbrnet.networks.segmenter import Segmenter
 from bbrnet.progress import note
@@ -66,10 +65,7 @@ def _draw(segmenters: dict[str, Segmenter], sites: list[Site], path: Path) -> No
     _, tuned, replayed = segmenters.values()
     rows = {}
     for site in sites:
-        pairs = sorted(
-            tuned.segment(site.scored("test")),
-            key=lambda pair: fmean(frame_dice(pair[1], pair[0].mask, pair[0].structures).values()),
-        )
+        pairs = sorted(tuned.segment(site.scored("test")), key=lambda pair: mean_dice(*pair))
         sample = pairs[len(pairs) // 2][0]
         drawn = overlay(sample.image, sample.labels(replayed.structures)), ""
         rows[site.name] = [drawn, *(outlined(each, sample, replayed.structures) for each in segmenters.values())]

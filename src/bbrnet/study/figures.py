@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 
 from bbrnet.data.frames import Pixels, Sample, renumber
-from bbrnet.metrics.dice import frame_dice
+from bbrnet.metrics.dice import mean_dice
 from bbrnet.metrics.edges import edges
 from bbrnet.networks.segmenter import Segmenter
 from bbrnet.report.figures import plot_axis, plot_cases, plot_methods
@@ -63,16 +62,12 @@ def _cases(study: StudyResult, block: Block, path: Path) -> Picture:
     structures, rows = segmenters[judge].structures, {}
     for name in block.order:
         site = study.sites[name]
-        ranked = sorted(
-            (
-                (_dice(sample, labels), sample.frame)
-                for sample, labels in segmenters[judge].segment(site.scored_frames())
-            ),
-            key=lambda pair: pair[0],
-        )
-        for level, quantile in _QUANTILES.items():
-            frame = ranked[round(quantile * (len(ranked) - 1))][1]
-            sample = next(sample for sample in site.scored_frames() if sample.frame == frame)
+        dice = {pair[0].frame: mean_dice(*pair) for pair in segmenters[judge].segment(site.scored_frames())}
+        ranked = sorted(dice, key=dice.__getitem__)
+        chosen = {level: ranked[round(quantile * (len(ranked) - 1))] for level, quantile in _QUANTILES.items()}
+        samples = {sample.frame: sample for sample in site.scored_frames() if sample.frame in chosen.values()}
+        for level, frame in chosen.items():
+            sample = samples[frame]
             plain = overlay(sample.image, np.zeros_like(sample.mask))
             row = [(plain, frame.case), (overlay(sample.image, sample.labels(structures)), "")]
             rows[f"{name}, {level}"] = row + [outlined(each, sample, structures) for each in segmenters.values()]
@@ -88,9 +83,5 @@ def outlined(segmenter: Segmenter, sample: Sample, structures: tuple[str, ...]) 
     """A prediction over its image, coloured by `structures`, and its Dice as a caption."""
     labels = segmenter.labels(sample.image[None])[0]
     shown = renumber(labels, segmenter.structures, structures)
-    dice = _dice(sample, renumber(labels, segmenter.structures, sample.structures))
+    dice = mean_dice(sample, renumber(labels, segmenter.structures, sample.structures))
     return overlay(sample.image, shown, edges(shown)), f"Dice {dice:.2f}"
-
-
-def _dice(sample: Sample, labels: Pixels) -> float:
-    return fmean(frame_dice(labels, sample.mask, sample.structures).values() or [1])

@@ -17,7 +17,7 @@ from bbrnet.networks.base import Network
 from bbrnet.networks.segmenter import Segmenter
 from bbrnet.store import arrays, files
 from bbrnet.study.plan import PlannedStage
-from bbrnet.study.plugins import load_plugins
+from bbrnet.study.plugins import register_plugins
 from bbrnet.study.sites import StudySite
 from bbrnet.training.scoring import score
 from bbrnet.training.stage import Learner, fit, remember
@@ -87,7 +87,7 @@ class Job:
         # A killed study may have left a worker on this very stage.
         with FileLock(self.folder.path / "lock"):
             try:
-                load_plugins(self.plugins)
+                register_plugins(self.plugins)
                 if not self.folder.trained:
                     self._train()
                 self._score()

@@ -4,7 +4,9 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
+from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from bbrnet.methods import parts
@@ -14,6 +16,7 @@ from bbrnet.study.spec import JOINT, Run
 from bbrnet.training.presets import resolve
 from bbrnet.training.settings import Settings
 
+_DECIDING_CODE = ("methods/*.py", "networks/*.py", "training/*.py", "metrics/dice.py", "study/job.py")
 # What has no bearing on the first site's weights.
 _LATER_PARTS = {"keep", "penalty", "consolidate", "blend"}
 _LATER_SETTINGS: dict[str, Any] = {
@@ -51,7 +54,7 @@ def plan_run(run: Run, sites: dict[str, StudySite], origins: dict[str, str]) -> 
         if unused and len(group) == 1:
             unused = unused | {"loss": unused["loss"] | {"undrawn"}}  # A lone first site draws all there is.
         identity = {
-            "versions": [version("bbrnet"), version("torch")],
+            "versions": [_own_code(), version("torch")],
             "parent": stages[-1].key if stages else None,
             "data": [site.learnt for site in chosen],
             "settings": settings.model_dump(mode="json", exclude={"method": True, "preset": True, **unused}),
@@ -62,6 +65,14 @@ def plan_run(run: Run, sites: dict[str, StudySite], origins: dict[str, str]) -> 
         steps = settings.schedule.length(sum(site.frames["train"] for site in chosen), first)
         stages.append(PlannedStage(key, group, settings, steps, tuple(stages)))
     return tuple(stages)
+
+
+@cache
+def _own_code() -> str:
+    """A hash of the code that trains and scores, since a checkout's version number stays the same through edits."""
+    package = Path(__file__).parents[1]
+    paths = [path for name in _DECIDING_CODE for path in sorted(package.glob(name))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 def _describe(

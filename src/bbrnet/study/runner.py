@@ -14,7 +14,7 @@ from bbrnet.store.files import writing_to
 from bbrnet.study.executors import execute, workers
 from bbrnet.study.job import Job
 from bbrnet.study.plan import PlannedStage, plan_run
-from bbrnet.study.plugins import load_plugins
+from bbrnet.study.plugins import register_plugins
 from bbrnet.study.results import StudyResult, read_run
 from bbrnet.study.sites import StudySite, open_site
 from bbrnet.study.spec import Run, StudySpec, list_runs, read_spec
@@ -26,7 +26,7 @@ from bbrnet.training.stage import fit
 def run_study(path: Path | str, out: Path | str) -> StudyResult:
     """Train and score whatever `out` does not hold yet."""
     spec, out = read_spec(Path(path)), Path(out).absolute()
-    origins = load_plugins(spec.plugins)
+    origins = register_plugins(spec.plugins)
     runs = list_runs(spec, Path(path))
     with writing_to(out):
         (out / "stages").mkdir(parents=True, exist_ok=True)
