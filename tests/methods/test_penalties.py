@@ -24,7 +24,7 @@ class Constant(Network):
 
 
 def taught(network, **loss):
-    frames = [sample([[0]])]
+    frames = [sample([[0]], ("a",))]
     return lesson(frames, previous=network, replayed=frames, **loss)
 
 
@@ -46,6 +46,15 @@ def test_a_teacher_that_misses_what_is_drawn_is_not_believed_about_the_rest(prob
     logits = torch.zeros(2, 3, 1, 100, requires_grad=True)
     follow_teacher(taught(Constant(*probabilities)))(Output(logits), batch([[[0] + [1] * 99]] * 2)).backward()
     assert logits.grad[0].any() == believed
+
+
+def test_the_teacher_is_spared_new_frames_that_draw_everything_and_the_penalty_is_the_same():
+    teacher, shown = Constant(0.1, 0.6, 0.3), []
+    teacher.register_forward_pre_hook(lambda _, inputs: shown.append(len(inputs[0])))
+    complete = lesson([sample([[0]])], previous=teacher, replayed=taught(teacher).replayed)
+    frames = batch([[[0]], [[0]]])._replace(drawn=torch.tensor([[1.0, 1, 1], [1, 1, 0]]))
+    spared, whole = (follow_teacher(given)(EVEN, frames).item() for given in (complete, taught(teacher)))
+    assert spared == pytest.approx(whole) and shown == [1, 2]
 
 
 def test_lwf_is_the_divergence_at_temperature_two():

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from bbrnet.methods import reliability as module
-from bbrnet.methods.coverage import cover, keep_reliable
 from bbrnet.methods.reliability import by_trust, reliability, smoothness, trust
 from bbrnet.methods.table import METHODS
+from bbrnet.methods.trusted import apportion, keep_reliable
 from bbrnet.networks.base import Network, Output
 from tests.samples import disc, lesson, sample
 
@@ -80,11 +80,10 @@ def test_a_group_stands_apart_and_a_tail_does_not():
         assert not module.stand_apart(values).any()
 
 
-def test_cover_takes_the_middle_of_each_cluster_and_heeds_a_rare_class():
-    looks = torch.tensor([0, 1, 2, 3, 4, 50, 51, 52.0])[:, None]
-    assert cover(looks, np.ones(8), 2) == [4, 6]
-    assert cover(looks, np.array([1, 1, 1, 1, 1, 1, 1, 1000]), 1) == [7]
-    assert sorted(cover(torch.zeros(3, 1), np.ones(3), 9)) == [0, 1, 2]
+def test_each_set_of_structures_gets_its_share_of_the_class_score():
+    # Twelve frames: the three that hold the structure score 1/12 + 1/3 each, or 15/12, against 9/12 for the rest.
+    order = apportion(np.array([[True, False]] * 9 + [[True, True]] * 3))
+    assert order[:3].tolist() == [9, 0, 10] and sorted(order[3:5]) == [1, 11] and order[5:].tolist() == [*range(2, 9)]
 
 
 def test_a_structure_that_the_network_finds_hard_is_not_left_out_of_the_memory():

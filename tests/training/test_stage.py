@@ -8,9 +8,12 @@ import pytest
 from bbrnet import InputError
 from bbrnet.methods.table import METHODS
 from bbrnet.metrics.dice import mean_per_structure
-from bbrnet.training import loop
+from bbrnet.training import loop, novelty
+from bbrnet.training.presets import resolve
 from bbrnet.training.scoring import score
+from bbrnet.training.settings import Settings
 from bbrnet.training.stage import Learner, fit, learn, remember
+from tests import samples
 
 
 def same(one, other):
@@ -56,6 +59,28 @@ def test_a_later_site_may_bring_a_new_structure(a, b, settings, method):
     assert second.network.structures == ("left_ventricle", "left_atrium", "myocardium")
     assert mean_per_structure(score(second.network, a.split("val")).values())["myocardium"] > 0.3
     assert same(second, Learner.restore(chosen.network, second.network.structures, second.tensors(), []))
+
+
+@pytest.mark.parametrize(
+    ("lesson", "more", "steps"),
+    [("same", (), 21), ("inverted", (), 45), ("renamed", (), 90), ("same", ("schedule.update_steps=30",), 30)],
+)
+def test_an_update_lasts_as_long_as_the_site_needs(first, a, settings, monkeypatch, lesson, more, steps):
+    monkeypatch.setattr(novelty, "_COMPETENT", 0.5)
+    change = {
+        "same": lambda each: each,
+        "inverted": lambda each: replace(each, image=255 - each.image),
+        "renamed": lambda each: replace(each, structures=("valve", *each.structures[1:])),
+    }[lesson]
+    unset = resolve(Settings, settings("network.fold=2"), overrides={"schedule": {"steps": 90, "update_steps": None}})
+    frames = [change(kept.sample) for kept in 4 * first.memory]
+    assert fit(first, frames, [], resolve(Settings, unset, overrides=more)).steps == steps
+
+
+def test_a_poor_model_is_not_updated_briefly(a, settings):
+    poor = learn(None, a.split("train"), [], settings("schedule.steps=2", memory=12)).learner
+    frames = [kept.sample for kept in poor.memory]
+    assert novelty.novelty(samples.lesson(frames, poor.network, previous=poor.network, replayed=frames)) == "images"
 
 
 def test_fine_tuning_replays_nothing_and_leaves_the_memory_for_later(first, b, settings):

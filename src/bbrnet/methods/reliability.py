@@ -3,15 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
-import torch
 from PIL import Image
-from torch import Tensor
-from torch.nn import functional
 
-from bbrnet.data.frames import Sample, renumber
+from bbrnet.data.frames import Sample
 from bbrnet.methods.lesson import Lesson
 from bbrnet.methods.memory import in_turn
 from bbrnet.metrics.dice import mean_dice
@@ -39,31 +35,15 @@ def smoothness(sample: Sample) -> float:
     return min(1, after / before) if before else 1.0
 
 
-class Audit(NamedTuple):
-    reliability: np.ndarray
-    looks: Tensor
-    """How the network sees each frame: its deepest features, averaged over each quarter."""
-
-
-def audit(network: Network, samples: Sequence[Sample]) -> Audit:
-    """A mask's reliability is its Dice with the network times its smoothness squared, pooled with its patient's.
+def reliability(network: Network, samples: Sequence[Sample]) -> np.ndarray:
+    """From 0 to 1: each mask's Dice with the network times its smoothness squared, pooled with its patient's.
 
     A hard case that is drawn well loses on the first factor only; a careless outline loses on both.
     """
-    segmenter, own, looks = Segmenter(network, quick=True), [], []
-    for batch, output in segmenter.outputs(samples):
-        features = output.logits if output.features is None else output.features
-        looks.append(functional.adaptive_avg_pool2d(features.cpu(), 2).flatten(1))
-        for sample, labels in zip(batch, segmenter.label_output(output, network.shape), strict=True):
-            dice = mean_dice(sample, renumber(labels, network.structures, sample.structures))
-            own.append(dice * smoothness(sample) ** 2)
+    outlined = Segmenter(network, quick=True).segment(samples)
+    own = [mean_dice(sample, labels) * smoothness(sample) ** 2 for sample, labels in outlined]
     pooled = _patient_means(samples, own)
-    return Audit((np.array(own) + [pooled[sample.frame.patient] for sample in samples]) / 2, torch.cat(looks))
-
-
-def reliability(network: Network, samples: Sequence[Sample]) -> np.ndarray:
-    """From 0 to 1 for each mask, at the network's shape."""
-    return audit(network, samples).reliability
+    return (np.array(own) + [pooled[sample.frame.patient] for sample in samples]) / 2
 
 
 def trust(reliabilities: np.ndarray) -> np.ndarray:

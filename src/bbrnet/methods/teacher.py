@@ -29,18 +29,24 @@ def divergence(logits: Tensor, target: Tensor) -> Tensor:
 
 def follow_teacher(lesson: Lesson) -> Loss:
     """Follow the previous network on replayed frames, and on the structures that a frame leaves undrawn."""
-    teacher = teacher_of(lesson)
+    assert lesson.previous is not None
+    teacher, taught = teacher_of(lesson), set(lesson.previous.structures)
+    # New frames that draw all that the teacher knows need not be shown to it.
+    spared = bool(lesson.replayed) and all(taught.issubset(sample.structures) for sample in lesson.samples)
 
-    def penalty(output: Output, batch: Batch) -> Tensor:
+    def penalty(output: Output, whole: Batch) -> Tensor:
+        shown = slice(whole.new if spared else 0, None)
+        batch = whole.rows(shown)
         target = teacher(batch.images)
         known = target.shape[1]
-        logits = output.logits[:, :known].float()
+        logits = output.logits[shown, :known].float()
         # Within a frame's background, how the probability divides between background and undrawn structures.
         hidden = 1e4 * functional.pad(batch.drawn[:, 1:known], (1, 0))[:, :, None, None]
         undrawn = divergence(logits - hidden, target - hidden) * (batch.masks == 0) * _competence(target, batch.masks)
         # With nothing to replay, the new frames are all that the teacher can be asked about.
         rows = slice(batch.new if lesson.replayed else 0, None)
-        return lesson.loss.teacher * (undrawn.mean() + divergence(logits[rows], target[rows]).mean())
+        share = len(batch.images) / len(whole.images)
+        return lesson.loss.teacher * (share * undrawn.mean() + divergence(logits[rows], target[rows]).mean())
 
     return penalty
 

@@ -17,12 +17,9 @@ class Output(NamedTuple):
     """(N, 1 + structures, h, w), background first."""
     boundary: Tensor | None = None
     """(N, 1, h, w) logits."""
-    features: Tensor | None = None
-    """The deepest feature maps."""
 
     def rows(self, rows: slice) -> "Output":
-        boundary, features = (None if part is None else part[rows] for part in (self.boundary, self.features))
-        return Output(self.logits[rows], boundary, features)
+        return Output(self.logits[rows], None if self.boundary is None else self.boundary[rows])
 
 
 class Network(nn.Module):

@@ -27,11 +27,11 @@ class DualHead(Network):
         self.segmentation = nn.Conv2d(width, (1 + len(structures)) * unfold**2, 1)
         self.boundary = nn.Conv2d(width, unfold**2, 1)
 
-    def heads(self, top: Tensor, deepest: Tensor) -> Output:
+    def heads(self, top: Tensor) -> Output:
         logits, boundary = self.segmentation(top), self.boundary(top)
         if self.unfold > 1:
             logits, boundary = (functional.pixel_shuffle(part, self.unfold) for part in (logits, boundary))
-        return Output(logits, boundary, deepest)
+        return Output(logits, boundary)
 
     def grow(self, structures: tuple[str, ...]) -> None:
         if new := tuple(name for name in structures if name not in self.structures):
@@ -52,10 +52,10 @@ class PaperUNet(DualHead):
         skips: list[Tensor] = []
         for block in self.down:
             skips.append(block(functional.max_pool2d(skips[-1], 2) if skips else grey / 255))
-        x = deepest = skips.pop()
+        x = skips.pop()
         for up, merge in zip(self.up, self.merge, strict=True):
             x = merge(torch.cat([skips.pop(), up(x)], 1))
-        return self.heads(x, deepest)
+        return self.heads(x)
 
 
 class Residual(Conv):
@@ -86,11 +86,9 @@ class LeanUNet(DualHead):
         squares = grey[:, 0].unflatten(2, (-1, self.fold)).unflatten(1, (-1, self.fold)).transpose(2, 3)
         x = (squares.flatten(3) / 64 - 1).permute(0, 3, 1, 2)
         skips = [x := block(x) for block in self.down]
-        deepest = skips.pop()
-        for up, merge in zip(self.up, self.merge, strict=True):
-            skip = skips.pop()
+        for up, merge, skip in zip(self.up, self.merge, skips[-2::-1], strict=True):
             x = merge(skip + functional.interpolate(up(x), skip.shape[2:]))
-        return self.heads(x, deepest)
+        return self.heads(x)
 
     def infer(self, grey: Tensor) -> Output:
         """The mean of two looks, one of them a fifth closer. Unlike mirroring, that cannot confuse left with right."""

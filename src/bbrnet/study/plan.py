@@ -14,11 +14,12 @@ from bbrnet.methods.table import Method, find_method
 from bbrnet.study.sites import StudySite
 from bbrnet.study.spec import JOINT, Run
 from bbrnet.training.presets import resolve
+from bbrnet.training.schedule import Novelty
 from bbrnet.training.settings import Settings
 
 _DECIDING_CODE = ("methods/*.py", "networks/*.py", "training/*.py", "metrics/dice.py", "study/job.py")
 # What has no bearing on the first site's weights.
-_LATER_PARTS = {"keep", "penalty", "consolidate", "blend"}
+_LATER_PARTS = {"keep", "restyle", "penalty", "consolidate", "blend"}
 _LATER_SETTINGS: dict[str, Any] = {
     "passes": True,
     "normalisation": True,
@@ -40,13 +41,8 @@ class PlannedStage:
 
 def plan_run(run: Run, sites: dict[str, StudySite], origins: dict[str, str]) -> tuple[PlannedStage, ...]:
     """The stages of a run, in order. `origins` maps what plug-ins registered to a hash of their code."""
-    settings, stages = run.settings, list[PlannedStage]()
-    groups: list[tuple[str, ...]] = [(name,) for name in run.order]
-    if run.method == JOINT:
-        groups = [tuple(sorted(run.order))]
-        steps = settings.schedule.steps + (len(run.order) - 1) * settings.schedule.update_steps
-        settings = resolve(Settings, settings, overrides={"schedule.steps": steps})
-    for group in groups:
+    stages = list[PlannedStage]()
+    for group, settings, steps in _budgets(run, sites):
         chosen, first = [sites[name] for name in group], not stages
         code = dict(_describe(find_method(settings.method), settings.method, origins, first, chosen[0].balanced))
         # A plug-in's parts may read any setting.
@@ -62,9 +58,23 @@ def plan_run(run: Run, sites: dict[str, StudySite], origins: dict[str, str]) -> 
             "network": origins.get(settings.network.kind),
         }
         key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
-        steps = settings.schedule.length(sum(site.frames["train"] for site in chosen), first)
         stages.append(PlannedStage(key, group, settings, steps, tuple(stages)))
     return tuple(stages)
+
+
+def _budgets(run: Run, sites: dict[str, StudySite]) -> list[tuple[tuple[str, ...], Settings, int]]:
+    """Each stage's sites, settings and steps. Steps follow from the sites alone, so every method gets the same."""
+    known, budgets = set[str](), list[tuple[tuple[str, ...], Settings, int]]()
+    for name in run.order:
+        site, first = sites[name], not budgets
+        novelty: Novelty = "images" if known.issuperset(site.structures) else "structures"
+        steps = run.settings.schedule.length(site.frames["train"], first, novelty)
+        budgets.append(((name,), resolve(Settings, run.settings, overrides={"schedule.update_steps": steps}), steps))
+        known.update(site.structures)
+    if run.method != JOINT:
+        return budgets
+    steps = sum(budget[2] for budget in budgets)
+    return [(tuple(sorted(run.order)), resolve(Settings, run.settings, overrides={"schedule.steps": steps}), steps)]
 
 
 @cache

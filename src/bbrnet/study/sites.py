@@ -22,6 +22,7 @@ _SURVEY_SHAPE = (256, 256)
 @dataclass(frozen=True)
 class StudySite:
     site: Site
+    structures: tuple[str, ...]
     split: Literal["val", "test"]
     """The split that is scored."""
     learnt: str
@@ -49,7 +50,8 @@ def open_site(study: StudySpec, name: str, out: Path) -> StudySite:
         digest.update(repr((sample.frame.patient, sample.frame.digest, sample.structures)).encode())
         digest.update(sample.mask.tobytes())
     balanced = len(np.unique(class_scores(class_presence(prepared.split("train"), prepared.structures)))) == 1
-    return StudySite(site, split, f"{name}:{prepared.fingerprint}", digest.hexdigest()[:32], patients, frames, balanced)
+    learnt, scored = f"{name}:{prepared.fingerprint}", digest.hexdigest()[:32]
+    return StudySite(site, prepared.structures, split, learnt, scored, patients, frames, balanced)
 
 
 def _open(spec: SiteSpec, name: str, cache: Path | None, out: Path) -> Site:

@@ -17,10 +17,11 @@ from bbrnet.methods.memory import Kept
 from bbrnet.methods.reliability import AUDITED_FRAMES
 from bbrnet.methods.table import Method
 from bbrnet.metrics.dice import site_mean
-from bbrnet.networks.base import Network, before_growth
+from bbrnet.networks.base import Network
 from bbrnet.progress import note, task
 from bbrnet.training import distributed
 from bbrnet.training.batches import Batches
+from bbrnet.training.novelty import novelty
 from bbrnet.training.schedule import Pace, turning_point
 from bbrnet.training.scoring import score
 from bbrnet.training.settings import Settings
@@ -61,10 +62,14 @@ class Loop:
         self.network, self.first = lesson.network, lesson.previous is None
         # Without early stopping, validation only draws the learning curve.
         self.val = val if self.schedule.epochs else val[:: math.ceil(len(val) / _CURVE_FRAMES) or 1]
-        self.batches = Batches(lesson.samples, memory, self.network, settings)
+        restyle = method.restyle(lesson) if method.restyle and not self.first else None
+        self.batches = Batches(lesson.samples, memory, self.network, settings, restyle)
         self.batches.reweigh(method.sampler(lesson))
         self.step = Step(lesson, method, settings)
-        self.at = Position(self.schedule.length(len(lesson.samples), self.first))
+        self.novelty = distributed.from_writer(novelty(lesson))
+        # A new structure would be blended with weights that never knew it.
+        self.blending = bool(method.blend) and self.novelty != "structures"
+        self.at = Position(self.schedule.length(len(lesson.samples), self.first, self.novelty))
         self.best = self._weights() if self.schedule.epochs else {}
 
     def run(self, checkpoint: Checkpoint | None, deadline: float | None) -> Position:
@@ -74,8 +79,10 @@ class Loop:
             note(f"Resuming at step {self.at.step}.")
         elif deadline:
             self.at.steps = Pace.UNKNOWN
+        elif self.novelty == "little" and not (self.schedule.update_steps or self.schedule.epochs):
+            note(f"The model already outlines this site well: {self.at.steps} steps. schedule.update_steps sets more.")
         audit = min(len(self.lesson.samples), AUDITED_FRAMES) / self.schedule.batch if self.method.resampler else 0
-        settling = _SETTLING_STEPS if self.method.blend and not self.first else 0
+        settling = _SETTLING_STEPS if self.blending else 0
         pace = Pace(deadline, audit + settling) if deadline else None
         saved = time.monotonic()
         with task("Training", 1) as advance:
@@ -89,7 +96,7 @@ class Loop:
                     saved = time.monotonic()
         if self.at.best_step:
             self.network.load_state_dict(self.best)
-        if self.method.blend and self.lesson.previous:
+        if self.blending and self.lesson.previous:
             self._blend(self.lesson.previous)
         return self.at
 
@@ -99,7 +106,7 @@ class Loop:
         frames = self.val or self.lesson.samples[:: math.ceil(len(self.lesson.samples) / _CURVE_FRAMES)]
         trained, dice = self._weights(), site_mean(score(self.network, frames))
         for weight, old in zip(self.network.parameters(), previous.parameters(), strict=True):
-            weight[before_growth(old)].lerp_(old, self.method.blend)
+            weight.lerp_(old, self.method.blend)
         self.step.begin()
         for step in range(self.at.steps, self.at.steps + min(self.at.steps, _SETTLING_STEPS)):
             with self.step.autocast():

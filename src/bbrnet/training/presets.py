@@ -17,7 +17,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
     "accurate": {
         "network": {"size": 224, "widths": (32, 64, 96, 128), "unfold": 4},
-        "schedule": {"steps": 4000, "update_steps": 2000},
+        "schedule": {"steps": 4000},
         "optimizer": {"learning_rate": 1e-2},
     },
     # Table 2 and Algorithm 1.

@@ -3,6 +3,7 @@
 import math
 import time
 from fractions import Fraction
+from typing import Literal
 
 from pydantic import Field
 
@@ -12,6 +13,10 @@ from bbrnet.progress import note
 _HOLD = Fraction(3, 10)
 """The share of a run before anything depends on its length. A run against the clock fixes its length there."""
 _MARGIN = 0.9
+_BRIEF_SHARE, _BRIEF_EPOCHS = 1 / 15, 7
+
+Novelty = Literal["structures", "images", "little"]
+"""What is new at a site."""
 
 
 class ScheduleSettings(Config):
@@ -19,8 +24,8 @@ class ScheduleSettings(Config):
     """The new site's frames in each step, over all processes."""
     steps: int = Field(1500, ge=1)
     """For the first site."""
-    update_steps: int = Field(800, ge=1)
-    """For each later site."""
+    update_steps: int | None = Field(None, ge=1)
+    """For each later site. If unset, a share of `steps` that follows how much the site has to teach."""
     epochs: int = Field(0, ge=0)
     """If not 0, train for this many epochs instead, and keep the one with the best validation Dice."""
     patience: int = Field(8, ge=1)
@@ -36,8 +41,12 @@ class ScheduleSettings(Config):
     def epoch_steps(self, frames: int) -> int:
         return math.ceil(frames / self.batch)
 
-    def length(self, frames: int, first: bool) -> int:
-        return self.epochs * self.epoch_steps(frames) or (self.steps if first else self.update_steps)
+    def length(self, frames: int, first: bool, novelty: Novelty) -> int:
+        if fixed := self.epochs * self.epoch_steps(frames) or (self.steps if first else self.update_steps):
+            return fixed
+        usual = math.ceil(self.steps / 2)
+        brief = max(round(_BRIEF_SHARE * self.steps), _BRIEF_EPOCHS * self.epoch_steps(frames))
+        return {"structures": self.steps, "images": usual, "little": min(brief, usual)}[novelty]
 
     def rate(self, step: int, steps: int, first: bool) -> float:
         """The factor on the learning rate at a step."""

@@ -8,9 +8,9 @@ from bbrnet.networks.base import Network
 from bbrnet.networks.segmenter import Segmenter
 
 
-def score(network: Network, samples: Iterable[Sample]) -> dict[str, Scores]:
+def score(network: Network, samples: Iterable[Sample], *, quick: bool = False) -> dict[str, Scores]:
     """Each patient's Dice for each structure that their site draws, at the size of the samples."""
     return mean_per_patient(
         (sample.frame.patient, frame_dice(labels, sample.mask, sample.structures))
-        for sample, labels in Segmenter(network).segment(samples)
+        for sample, labels in Segmenter(network, quick=quick).segment(samples)
     )

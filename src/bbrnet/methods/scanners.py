@@ -1,0 +1,85 @@
+"""Show one site's anatomy as another site's scanner would, so that each site's patients teach the others."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageFilter
+
+from bbrnet.data.frames import Pixels, Sample
+from bbrnet.methods.lesson import Lesson
+
+Restyle = Callable[[Sample, np.random.Generator], Sample]
+
+_SHARE = 0.5
+_MEASURED_FRAMES = 64
+_GRAIN = 1 / 80
+"""Detail finer than this share of the frame is the scanner's texture."""
+_DARK = 10
+"""Added to grey values before dividing by them."""
+
+
+class Scanner(NamedTuple):
+    """What a site's frames look like, whatever they show."""
+
+    levels: np.ndarray
+    """Quantiles of the smoothed grey values."""
+    power: np.ndarray
+    """The texture's power spectrum."""
+
+
+def swap_scanners(lesson: Lesson) -> Restyle:
+    """Give half of all frames, new or replayed, the look of one of the other sites."""
+    sites = defaultdict(list)
+    for sample in (*lesson.samples, *lesson.replayed):
+        sites[sample.frame.site].append(sample.image)
+    scanners = {site: measure(images) for site, images in sites.items()}
+    converter = cache(lambda source, target: imitation(scanners[source], scanners[target], lesson.network.shape))
+
+    def restyle(sample: Sample, rng: np.random.Generator) -> Sample:
+        others = [site for site in scanners if site != sample.frame.site]
+        if not others or rng.random() >= _SHARE:
+            return sample
+        return replace(sample, image=converter(sample.frame.site, others[rng.integers(len(others))])(sample.image, rng))
+
+    return restyle
+
+
+def measure(images: Sequence[Pixels]) -> Scanner:
+    """Black pixels lie outside the scan, and are left out."""
+    chosen = images[:: -(-len(images) // _MEASURED_FRAMES)]
+    smooth, texture = (np.stack(part) for part in zip(*map(_split, chosen), strict=True))
+    inside = np.stack(chosen) > 0
+    levels = np.quantile(smooth[inside] if inside.any() else 0, np.linspace(0, 1, 33))
+    return Scanner(levels, (abs(np.fft.rfft2(texture)) ** 2).sum(0) / max(1, inside.sum()) + 1e-12)
+
+
+def imitation(
+    source: Scanner, target: Scanner, shape: tuple[int, ...]
+) -> Callable[[Pixels, np.random.Generator], Pixels]:
+    """Match the grey levels. At each frequency, weaken the texture or add noise to match its strength."""
+    table = np.interp(np.arange(256), source.levels, target.levels).astype(np.float32)
+    kept = np.sqrt(np.minimum(1, target.power / source.power)).astype(np.float32)
+    white = np.fft.rfft2(np.random.default_rng(0).standard_normal(shape))
+    noise = np.fft.irfft2(white * np.sqrt(np.maximum(0, target.power - source.power)), shape).astype(np.float32)
+
+    def imitate(image: Pixels, rng: np.random.Generator) -> Pixels:
+        smooth, texture = _split(image)
+        texture = np.fft.irfft2(np.fft.rfft2(texture) * kept, shape) + np.roll(noise, rng.integers(shape), (0, 1))
+        level = table.take(smooth)
+        return (level + texture * (level + _DARK)).clip(0, 255).round().astype(np.uint8) * (image > 0)
+
+    return imitate
+
+
+def _split(image: Pixels) -> tuple[Pixels, np.ndarray]:
+    """The smoothed grey values, and the texture as a share of them: speckle grows with brightness."""
+    blur, inside = ImageFilter.GaussianBlur(_GRAIN * max(image.shape)), image > 0
+    grey, cover = (
+        np.asarray(Image.fromarray(part).filter(blur), np.float32) for part in (image, inside * np.uint8(255))
+    )
+    smooth = np.minimum(255 * grey / np.maximum(cover, 1), 255).round()
+    return smooth.astype(np.uint8), (image - smooth) / (smooth + _DARK) * inside
