@@ -25,4 +25,4 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python -m benchmarks $(DATA)
+	$(BIN)/python -m benchmarks $(DATA) $(if $(NNUNET),--nnunet $(NNUNET))

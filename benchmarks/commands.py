@@ -6,39 +6,35 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 
 from bbrnet import Model, Site
 from bbrnet.data.phantoms import write_site
-from bbrnet.metrics.dice import site_mean
-from bbrnet.training.presets import resolve
-from bbrnet.training.scoring import score
-from bbrnet.training.settings import Settings
-from bbrnet.training.stage import fit
+from benchmarks.anew import mean_dice
 
 TARGET = 0.86
 MEMORY = "--memory=64"
 
 
-def timed(*arguments):
+def timed(*arguments, python=sys.executable):
     """The seconds that a Python module takes, and what it printed."""
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-m", *map(str, arguments)], capture_output=True, text=True)
+    done = subprocess.run([python, "-m", *map(str, arguments)], capture_output=True, text=True)
     if done.returncode not in (0, 3):
         raise RuntimeError(done.stderr)
     return time.perf_counter() - start, done.stdout
 
 
-def shortest(run, steps, target):
-    """Lengthen a schedule by a quarter at a time until it reaches the target, and return that run alone."""
-    while True:
-        seconds, dice = run(steps)
-        print(f"  {run.__name__}, {steps} steps: {seconds:.1f} s, Dice {dice:.3f}", file=sys.stderr)
-        if dice >= target:
-            return {"steps": steps, "seconds": seconds, "dice": dice}
-        if steps > 20_000:
-            raise RuntimeError(f"{steps} steps gave {dice:.3f}, short of {target:.3f}")
-        steps = steps * 5 // 4
+def shortest(run, steps, target, growth=1.25):
+    """Lengthen a schedule until it reaches the target. Returns that run, with the last one that fell short."""
+    short = None
+    while steps < 20_000:
+        result = {"steps": steps} | dict(zip(("seconds", "dice"), run(steps), strict=True))
+        print(f"  {run.__name__}: {result}", file=sys.stderr)
+        if result["dice"] >= target:
+            return result | {"fell_short": short}
+        short, steps = result, round(steps * growth)
+    raise RuntimeError(f"{short} is still short of {target:.3f}")
 
 
 def time_to_dice(site: Path, scratch: Path) -> dict:
@@ -56,13 +52,14 @@ def time_to_dice(site: Path, scratch: Path) -> dict:
         result = json.loads(text.splitlines()[-1])
         return seconds - result["scoring_seconds"], result["dice"]
 
-    runs = {"bbrnet": shortest(ours, 160, TARGET), "monai": dict(zip(("seconds", "dice"), peer(0), strict=True))}
+    runs = {"bbrnet": shortest(ours, 100, TARGET), "monai": dict(zip(("seconds", "dice"), peer(0), strict=True))}
     print(f"  {runs}", file=sys.stderr)
-    runs["monai_tuned"] = shortest(peer, 640, TARGET)
-    ratios = {
-        f"ratio_to_{name}": runs[name]["seconds"] / runs["bbrnet"]["seconds"] for name in ("monai", "monai_tuned")
+    # The peer's runs are long, so its ladder is coarse, and it gets the benefit of the doubt.
+    runs["monai_tuned"] = tuned = shortest(peer, 1200, TARGET, growth=2)
+    return runs | {
+        "ratio_to_monai": runs["monai"]["seconds"] / runs["bbrnet"]["seconds"],
+        "least_ratio_to_monai_tuned": (tuned["fell_short"] or {"seconds": 0})["seconds"] / runs["bbrnet"]["seconds"],
     }
-    return runs | ratios
 
 
 def default_model(site: Path, scratch: Path) -> dict:
@@ -71,28 +68,37 @@ def default_model(site: Path, scratch: Path) -> dict:
     return {"seconds": seconds, "steps": json.loads(text)["steps"]}
 
 
+def beside_nnunet(site: Path, scratch: Path, python: Path, seconds: float) -> dict:
+    """Test Dice of the default model, and of nnU-Net after as long and ten times as long."""
+
+    def dice(*source):
+        return json.loads(timed("bbrnet", "evaluate", site, *source, "--json")[1])["sites"][site.name]["dice"]
+
+    result, out = {"bbrnet": {"seconds": seconds, "dice": dice("--model", scratch / "default")}}, scratch / "nnunet"
+    for times in (1, 10):
+        text = timed("benchmarks.nnunet_peer", site, out, times * seconds, python=python)[1]
+        result[f"nnunet_{times}x"] = json.loads(text.splitlines()[-1]) | {"dice": dice("--masks", out / "masks")}
+        print(f"  {result}", file=sys.stderr)
+    return result
+
+
 def third_site(sites: list[Path], scratch: Path) -> dict:
     """The default update at the third site, beside the shortest training on all three that comes within 0.01.
 
-    The update is a whole command. Training anew is spared the start-up, the scoring and the report.
+    Both start a process, read their sites and score. Training anew is spared the memory and the report.
     """
-    folder = shutil.copytree(scratch / "default", scratch / "updated")
+    folder, updates = shutil.copytree(scratch / "default", scratch / "updated"), []
     for version, site in enumerate(sites[1:], 1):
-        seconds, _ = timed("bbrnet", "update", site, "--model", folder, "--from", version)
-    opened = [Site.open(site) for site in sites]
-
-    def dice(network):
-        return fmean(site_mean(score(network, site.scored("val"))) for site in opened)
+        seconds, text = timed("bbrnet", "update", site, "--model", folder, "--from", version, "--json")
+        updates.append({"seconds": seconds} | {key: json.loads(text)[key] for key in ("steps", "verdict")})
 
     def anew(steps):
-        start, settings = time.perf_counter(), resolve(Settings, overrides={"schedule.steps": steps})
-        train = [sample for site in opened for sample in site.prepare((settings.network.size,) * 2).split("train")]
-        network = fit(None, train, [], settings).learner.network
-        return time.perf_counter() - start, dice(network)
+        seconds, text = timed("benchmarks.anew", steps, *sites)
+        return seconds, float(text)
 
-    update = {"seconds": seconds, "dice": dice(Model.open(folder).load(len(sites)).network)}
-    joint = shortest(anew, 512, update["dice"] - 0.01)
-    return {"update": update, "anew": joint, "ratio": joint["seconds"] / seconds}
+    dice = mean_dice(Model.open(folder).load(len(sites)).network, map(Site.open, sites))
+    joint = shortest(anew, 400, dice - 0.01)
+    return {"updates": updates, "dice": dice, "anew": joint, "ratio": joint["seconds"] / updates[-1]["seconds"]}
 
 
 def ten_sites(scratch: Path) -> dict:

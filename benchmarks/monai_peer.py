@@ -49,7 +49,7 @@ def validate(network, loader):
     return float(dice.nanmean())
 
 
-def main(site, target, steps):
+def main(site, target, steps, rate):
     set_determinism(42)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network = UNet(2, 1, 4, channels=(16, 32, 64, 128, 256), strides=(2, 2, 2, 2), num_res_units=2).to(device)
@@ -62,7 +62,7 @@ def main(site, target, steps):
         from bbrnet.networks.hardware import has_bfloat16
         from bbrnet.training.schedule import ScheduleSettings
 
-        optimizer, half, ours = torch.optim.Adam(network.parameters(), 4e-3), has_bfloat16(device), ScheduleSettings()
+        optimizer, half, ours = torch.optim.Adam(network.parameters(), rate), has_bfloat16(device), ScheduleSettings()
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: ours.rate(step, steps, first=True))
     batches, scoring = (batch for _ in count() for batch in loader), 0.0
     for _ in range(1 if steps else 200):
@@ -87,4 +87,5 @@ if __name__ == "__main__":
     parser.add_argument("site", type=Path)
     parser.add_argument("--target", type=float, default=0.86)
     parser.add_argument("--steps", type=int, default=0)
+    parser.add_argument("--rate", type=float, default=4e-3, help="the peak learning rate, with --steps")
     main(**vars(parser.parse_args()))

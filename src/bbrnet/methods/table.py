@@ -33,7 +33,10 @@ class Method:
     consolidate: Callable[[Lesson], dict[str, np.ndarray]] | None = None
     """Arrays to hand to the next site as `Lesson.state`. They are stored, so they must hold no patient data."""
     blend: float = 0.0
-    """The share of the previous version's weights to mix into the result, unless that costs the new site."""
+    """The share of the previous version's weights to mix into the result, unless that costs the new site.
+
+    Nothing is mixed where the site brings a new structure.
+    """
 
 
 METHODS: dict[str, Method] = {

@@ -67,7 +67,7 @@ class Stack:
 class Optimizer:
     def __init__(self, network: nn.Module, settings: OptimizerSettings) -> None:
         self.settings = settings
-        self.weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+        self.weights: dict[str, Tensor] = {name: w for name, w in network.named_parameters() if w.requires_grad}
         self.plain: dict[str, Tensor] = {}
         hidden = defaultdict[int, list[Tensor]](list)
         for name, weight in self.weights.items():
