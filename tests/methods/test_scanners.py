@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from bbrnet.methods.scanners import imitation, measure, swap_scanners
-from tests.samples import disc, lesson, sample, small_network
+from tests.samples import disc, lesson, sample
 
 SIDE = 160
 SCAN, ORGAN = (disc(radius, side=SIDE, centre=(80, 80)) for radius in (75, 30))
@@ -54,11 +54,11 @@ def test_blank_and_oblong_frames_give_frames(grey):
 
 def test_half_of_the_frames_of_either_site_are_swapped_and_none_of_a_lone_site():
     new, old = sample(ORGAN, image=CLEAN[0], site="new"), sample(ORGAN, image=NOISY[0], site="old")
-    network, rng = small_network(size=SIDE), np.random.default_rng(0)
-    restyle = swap_scanners(lesson([new], network, replayed=[old]))
+    rng = np.random.default_rng(0)
+    restyle = swap_scanners(lesson([new], replayed=[old]))
     for each in (new, old):
         drawn = [restyle(each, rng) for _ in range(200)]
         assert 80 < sum(one.image[TISSUE].mean() > 115 for one in drawn) < 120
         assert all(one.mask is each.mask for one in drawn)
-    alone = swap_scanners(lesson([new], network, replayed=[new]))
+    alone = swap_scanners(lesson([new], replayed=[new]))
     assert all(alone(new, rng) is new for _ in range(20))

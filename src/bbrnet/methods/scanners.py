@@ -37,7 +37,8 @@ def swap_scanners(lesson: Lesson) -> Restyle:
     for sample in (*lesson.samples, *lesson.replayed):
         sites[sample.frame.site].append(sample.image)
     scanners = {site: measure(images) for site, images in sites.items()}
-    converter = cache(lambda source, target: imitation(scanners[source], scanners[target], lesson.network.shape))
+    shape = lesson.samples[0].image.shape
+    converter = cache(lambda source, target: imitation(scanners[source], scanners[target], shape))
 
     def restyle(sample: Sample, rng: np.random.Generator) -> Sample:
         others = [site for site in scanners if site != sample.frame.site]
