@@ -13,6 +13,7 @@ from bbrnet.data.phantoms import write_site
 from benchmarks.anew import mean_dice
 
 TARGET = 0.86
+TUNED_STEPS = 640
 MEMORY = "--memory=64"
 
 
@@ -25,16 +26,15 @@ def timed(*arguments, python=sys.executable):
     return time.perf_counter() - start, done.stdout
 
 
-def shortest(run, steps, target, growth=1.25):
-    """Lengthen a schedule until it reaches the target. Returns that run, with the last one that fell short."""
-    short = None
+def shortest(run, steps, target):
+    """Lengthen a schedule by a quarter at a time until it reaches the target, and return that run alone."""
     while steps < 20_000:
         result = {"steps": steps} | dict(zip(("seconds", "dice"), run(steps), strict=True))
         print(f"  {run.__name__}: {result}", file=sys.stderr)
         if result["dice"] >= target:
-            return result | {"fell_short": short}
-        short, steps = result, round(steps * growth)
-    raise RuntimeError(f"{short} is still short of {target:.3f}")
+            return result
+        steps = steps * 5 // 4
+    raise RuntimeError(f"{result} is still short of {target:.3f}")
 
 
 def time_to_dice(site: Path, scratch: Path) -> dict:
@@ -47,18 +47,20 @@ def time_to_dice(site: Path, scratch: Path) -> dict:
         )
         return seconds, json.loads(text)["sites"][site.name]["after"]
 
-    def peer(steps):
-        seconds, text = timed("benchmarks.monai_peer", site, f"--target={TARGET}", f"--steps={steps}")
+    def peer(*options):
+        seconds, text = timed("benchmarks.monai_peer", site, f"--target={TARGET}", *options)
         result = json.loads(text.splitlines()[-1])
-        return seconds - result["scoring_seconds"], result["dice"]
+        return {"seconds": seconds - result["scoring_seconds"], "dice": result["dice"]}
 
-    runs = {"bbrnet": shortest(ours, 100, TARGET), "monai": dict(zip(("seconds", "dice"), peer(0), strict=True))}
+    runs = {"bbrnet": shortest(ours, 100, TARGET), "monai": peer()}
     print(f"  {runs}", file=sys.stderr)
-    # The peer's runs are long, so its ladder is coarse, and it gets the benefit of the doubt.
-    runs["monai_tuned"] = tuned = shortest(peer, 1200, TARGET, growth=2)
+    # A ladder for the tuned peer would take a quarter of an hour. A run that falls short bounds the ratio from below.
+    tuned = {rate: peer(f"--steps={TUNED_STEPS}", f"--rate={rate}") for rate in (1e-3, 4e-3, 1e-2)}
+    best, seconds = max(tuned.values(), key=lambda run: run["dice"]), runs["bbrnet"]["seconds"]
     return runs | {
-        "ratio_to_monai": runs["monai"]["seconds"] / runs["bbrnet"]["seconds"],
-        "least_ratio_to_monai_tuned": (tuned["fell_short"] or {"seconds": 0})["seconds"] / runs["bbrnet"]["seconds"],
+        "ratio_to_monai": runs["monai"]["seconds"] / seconds,
+        "monai_tuned": tuned,
+        f"ratio_to_monai_tuned_at_{'most' if best['dice'] >= TARGET else 'least'}": best["seconds"] / seconds,
     }
 
 

@@ -7,6 +7,7 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
+from bbrnet import Model
 from bbrnet.cli.app import app
 from bbrnet.methods.table import METHODS
 from bbrnet.model.settings import ModelSettings
@@ -33,6 +34,8 @@ def test_a_pages_examples_run(name, site_a, site_b, tiny, tmp_path, monkeypatch)
     methods, names = dict(METHODS), {}
     for kind, code in BLOCK.findall(text(name)):
         if kind == "python":
+            if "# From the tutorial." in code:
+                Model.train("site-a", "model")
             exec(compile(code, name, "exec"), names)
             continue
         for line in code.splitlines():
