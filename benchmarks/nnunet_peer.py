@@ -38,7 +38,6 @@ def prepare(site, out, splits):
 
 def main(site, out, seconds):
     os.environ.update({f"nnUNet_{name}": str(out / name) for name in ("raw", "preprocessed", "results")})
-    os.environ.update(nnUNet_n_proc_DA="0", nnUNet_compile="false")
     import numpy as np
     import torch
     from nnunetv2.run.run_training import get_trainer_from_args
@@ -48,6 +47,8 @@ def main(site, out, seconds):
         rows = list(csv.DictReader(file))
     splits = {split: [row["case"] for row in rows if row["split"] == split] for split in ("train", "val", "test")}
     prepare(site, out, splits)
+    # Loader processes would only compete with training for two cores.
+    os.environ.update(nnUNet_n_proc_DA="0", nnUNet_compile="false")
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     trainer = get_trainer_from_args(DATASET, "2d", 0, device=device)
     trainer.on_train_start()
