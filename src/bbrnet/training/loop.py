@@ -33,6 +33,8 @@ _VALIDATION_STEPS = 250
 _CURVE_FRAMES = 48
 _SETTLING_STEPS = 30
 _BLEND_TOLERANCE = 0.01
+_BRIEF_RATE = 0.25
+"""A brief update has no time to win back what a full rate would shake loose."""
 
 
 class Checkpoint(Protocol):
@@ -67,6 +69,8 @@ class Loop:
         self.batches.reweigh(method.sampler(lesson))
         self.step = Step(lesson, method, settings)
         self.novelty = distributed.from_writer(novelty(lesson))
+        fixed = self.schedule.update_steps or self.schedule.epochs or self.schedule.minutes
+        self.brief = self.novelty == "little" and not fixed
         # A new structure would be blended with weights that never knew it.
         self.blending = bool(method.blend) and self.novelty != "structures"
         self.at = Position(self.schedule.length(len(lesson.samples), self.first, self.novelty))
@@ -79,7 +83,7 @@ class Loop:
             note(f"Resuming at step {self.at.step}.")
         elif deadline:
             self.at.steps = Pace.UNKNOWN
-        elif self.novelty == "little" and not (self.schedule.update_steps or self.schedule.epochs):
+        elif self.brief:
             note(f"The model already outlines this site well: {self.at.steps} steps. schedule.update_steps sets more.")
         audit = min(len(self.lesson.samples), AUDITED_FRAMES) / self.schedule.batch if self.method.resampler else 0
         settling = _SETTLING_STEPS if self.blending else 0
@@ -122,7 +126,8 @@ class Loop:
         while True:
             if self.method.resampler and at.step == turning_point(at.steps):
                 self.batches.reweigh(distributed.from_writer(self.method.resampler(self.lesson)))
-            losses.append(self.step(self._batch(at.step), self.schedule.rate(at.step, at.steps, self.first)))
+            rate = self.schedule.rate(at.step, at.steps, self.first) * (_BRIEF_RATE if self.brief else 1)
+            losses.append(self.step(self._batch(at.step), rate))
             at.step += 1
             if pace:
                 at.steps = distributed.from_writer(pace.length(at.step, at.steps))
