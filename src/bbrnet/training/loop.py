@@ -68,12 +68,13 @@ class Loop:
         self.batches = Batches(lesson.samples, memory, self.network, settings, restyle)
         self.batches.reweigh(method.sampler(lesson))
         self.step = Step(lesson, method, settings)
-        self.novelty = distributed.from_writer(novelty(lesson))
+        # The network is asked about the site only where the answer can change the run's length.
         fixed = self.schedule.update_steps or self.schedule.epochs or self.schedule.minutes
-        self.brief = self.novelty == "little" and not fixed
+        new = distributed.from_writer(novelty(lesson, measure=not fixed))
+        self.brief = new == "little"
         # A new structure would be blended with weights that never knew it.
-        self.blending = bool(method.blend) and self.novelty != "structures"
-        self.at = Position(self.schedule.length(len(lesson.samples), self.first, self.novelty))
+        self.blending = bool(method.blend) and new != "structures"
+        self.at = Position(self.schedule.length(len(lesson.samples), self.first, new))
         self.best = self._weights() if self.schedule.epochs else {}
 
     def run(self, checkpoint: Checkpoint | None, deadline: float | None) -> Position:

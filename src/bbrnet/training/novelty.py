@@ -11,12 +11,12 @@ _FAMILIAR_GAP = 0.03
 _COMPETENT = 0.85
 
 
-def novelty(lesson: Lesson) -> Novelty:
+def novelty(lesson: Lesson, *, measure: bool = True) -> Novelty:
     """A site is familiar if the previous version outlines it nearly as well as the frames that it was trained on."""
     previous = lesson.previous
     if previous is None or previous.structures != lesson.network.structures:
         return "structures"
-    if not lesson.replayed:
+    if not (measure and lesson.replayed):
         return "images"
     new, known = (
         mean_per_structure(score(previous, (samples[i] for i in to_audit(samples, _FRAMES)), quick=True).values())
