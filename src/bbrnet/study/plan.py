@@ -50,7 +50,7 @@ def plan_run(run: Run, sites: dict[str, StudySite], origins: dict[str, str]) -> 
         if unused and len(group) == 1:
             unused = unused | {"loss": unused["loss"] | {"undrawn"}}  # A lone first site draws all there is.
         identity = {
-            "versions": [_own_code(), version("torch")],
+            "versions": [version("bbrnet"), _own_code(), version("torch")],
             "parent": stages[-1].key if stages else None,
             "data": [site.learnt for site in chosen],
             "settings": settings.model_dump(mode="json", exclude={"method": True, "preset": True, **unused}),
