@@ -52,7 +52,7 @@ def time_to_dice(site: Path, scratch: Path) -> dict:
         result = json.loads(text.splitlines()[-1])
         return {"seconds": seconds - result["scoring_seconds"], "dice": result["dice"]}
 
-    runs = {"bbrnet": shortest(ours, 100, TARGET), "monai": peer()}
+    runs = {"bbrnet": shortest(ours, 40, TARGET), "monai": peer()}
     print(f"  {runs}", file=sys.stderr)
     # A ladder for the tuned peer would take a quarter of an hour. A run that falls short bounds the ratio from below.
     tuned = {rate: peer(f"--steps={TUNED_STEPS}", f"--rate={rate}") for rate in (1e-3, 4e-3, 1e-2)}
@@ -99,7 +99,7 @@ def third_site(sites: list[Path], scratch: Path) -> dict:
         return seconds, float(text)
 
     dice = mean_dice(Model.open(folder).load(len(sites)).network, map(Site.open, sites))
-    joint = shortest(anew, 400, dice - 0.01)
+    joint = shortest(anew, 200, dice - 0.01)
     return {"updates": updates, "dice": dice, "anew": joint, "ratio": joint["seconds"] / updates[-1]["seconds"]}
 
 

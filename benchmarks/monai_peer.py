@@ -63,7 +63,7 @@ def main(site, target, steps, rate):
         from bbrnet.training.schedule import ScheduleSettings
 
         optimizer, half, ours = torch.optim.Adam(network.parameters(), rate), has_bfloat16(device), ScheduleSettings()
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: ours.rate(step, steps, first=True))
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: ours.rate(step, steps, "everything"))
     batches, scoring = (batch for _ in count() for batch in loader), 0.0
     for _ in range(1 if steps else 200):
         for batch in islice(batches, steps or len(loader)):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from bbrnet.methods.scanners import imitation, measure, swap_scanners
+from bbrnet.methods.scanners import Imitation, measure, swap_scanners
 from tests.samples import disc, lesson, sample
 
 SIDE = 160
@@ -18,6 +18,11 @@ def frames(tissue, organ, speckle, grain=0):
 
 
 CLEAN, NOISY = frames(80, 30, 0.02), frames(150, 90, 0.2, grain=0.8)
+
+
+def imitation(source, target, shape):
+    made = Imitation(source, target, shape)
+    return lambda image, rng: made.add_noise(*made.convert(image), rng)
 
 
 @pytest.mark.parametrize(("source", "target"), [(CLEAN, NOISY), (NOISY, CLEAN)])

@@ -8,7 +8,7 @@ import pytest
 from bbrnet import InputError
 from bbrnet.methods.table import METHODS
 from bbrnet.metrics.dice import mean_per_structure
-from bbrnet.training import loop, novelty
+from bbrnet.training import demand, loop
 from bbrnet.training.presets import resolve
 from bbrnet.training.scoring import score
 from bbrnet.training.settings import Settings
@@ -63,10 +63,10 @@ def test_a_later_site_may_bring_a_new_structure(a, b, settings, method):
 
 @pytest.mark.parametrize(
     ("lesson", "more", "steps"),
-    [("same", (), 21), ("inverted", (), 45), ("renamed", (), 90), ("same", ("schedule.update_steps=30",), 30)],
+    [("same", (), 6), ("inverted", (), 36), ("renamed", (), 90), ("same", ("schedule.update_steps=30",), 30)],
 )
 def test_an_update_lasts_as_long_as_the_site_needs(first, a, settings, monkeypatch, lesson, more, steps):
-    monkeypatch.setattr(novelty, "_COMPETENT", 0.5)
+    monkeypatch.setattr(demand, "_COMPETENT", 0.5)
     change = {
         "same": lambda each: each,
         "inverted": lambda each: replace(each, image=255 - each.image),
@@ -80,7 +80,7 @@ def test_an_update_lasts_as_long_as_the_site_needs(first, a, settings, monkeypat
 def test_a_poor_model_is_not_updated_briefly(a, settings):
     poor = learn(None, a.split("train"), [], settings("schedule.steps=2", memory=12)).learner
     frames = [kept.sample for kept in poor.memory]
-    assert novelty.novelty(samples.lesson(frames, poor.network, previous=poor.network, replayed=frames)) == "images"
+    assert demand.demand(samples.lesson(frames, poor.network, previous=poor.network, replayed=frames)) == "images"
 
 
 def test_fine_tuning_replays_nothing_and_leaves_the_memory_for_later(first, b, settings):

@@ -42,7 +42,7 @@ def segmentation_loss(logits: Tensor, batch: Batch, weights: Tensor, per_frame: 
     """Eq. 16, in float32. Pixels that nobody drew match no class, and so count nowhere."""
     classes = torch.arange(logits.shape[1], device=logits.device, dtype=batch.masks.dtype)[:, None, None]
     truth = (batch.masks[:, None] == classes).float()
-    probabilities = merge_undrawn(logits.float().contiguous().softmax(1), batch.drawn)
+    probabilities = merge_undrawn(logits.contiguous().softmax(1, torch.float32), batch.drawn)
     known = probabilities * truth.sum(1, keepdim=True)
     return cross_entropy(probabilities, truth, weights) + dice_loss(known, truth, batch.drawn, per_frame)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ _SHARE = 0.5
 _MEASURED_FRAMES = 64
 _GRAIN = 1 / 80
 """Detail finer than this share of the frame is the scanner's texture."""
+_CACHED_PIXELS = 1 << 26
 _DARK = 10
 """Added to grey values before dividing by them."""
 
@@ -38,13 +39,20 @@ def swap_scanners(lesson: Lesson) -> Restyle:
         sites[sample.frame.site].append(sample.image)
     scanners = {site: measure(images) for site, images in sites.items()}
     shape = lesson.samples[0].image.shape
-    converter = cache(lambda source, target: imitation(scanners[source], scanners[target], shape))
+    imitation = cache(lambda source, target: Imitation(scanners[source], scanners[target], shape))
+
+    # Converting a frame takes a third as long as training on it, so the latest are kept.
+    @lru_cache(_CACHED_PIXELS // (shape[0] * shape[1]))
+    def converted(sample: Sample, target: str) -> tuple[Pixels, Pixels]:
+        return imitation(sample.frame.site, target).convert(sample.image)
 
     def restyle(sample: Sample, rng: np.random.Generator) -> Sample:
         others = [site for site in scanners if site != sample.frame.site]
         if not others or rng.random() >= _SHARE:
             return sample
-        return replace(sample, image=converter(sample.frame.site, others[rng.integers(len(others))])(sample.image, rng))
+        target = others[rng.integers(len(others))]
+        image, strength = converted(sample, target)
+        return replace(sample, image=imitation(sample.frame.site, target).add_noise(image, strength, rng))
 
     return restyle
 
@@ -58,22 +66,30 @@ def measure(images: Sequence[Pixels]) -> Scanner:
     return Scanner(levels, (abs(np.fft.rfft2(texture)) ** 2).sum(0) / max(1, inside.sum()) + 1e-12)
 
 
-def imitation(
-    source: Scanner, target: Scanner, shape: tuple[int, ...]
-) -> Callable[[Pixels, np.random.Generator], Pixels]:
-    """Match the grey levels. At each frequency, weaken the texture or add noise to match its strength."""
-    table = np.interp(np.arange(256), source.levels, target.levels).astype(np.float32)
-    kept = np.sqrt(np.minimum(1, target.power / source.power)).astype(np.float32)
-    white = np.fft.rfft2(np.random.default_rng(0).standard_normal(shape))
-    noise = np.fft.irfft2(white * np.sqrt(np.maximum(0, target.power - source.power)), shape).astype(np.float32)
+class Imitation:
+    """Matches the grey levels. At each frequency, it weakens the texture or adds noise to match its strength."""
 
-    def imitate(image: Pixels, rng: np.random.Generator) -> Pixels:
+    def __init__(self, source: Scanner, target: Scanner, shape: tuple[int, ...]) -> None:
+        self.table = np.interp(np.arange(256), source.levels, target.levels).astype(np.float32)
+        self.kept = np.sqrt(np.minimum(1, target.power / source.power)).astype(np.float32)
+        white = np.fft.rfft2(np.random.default_rng(0).standard_normal(shape))
+        noise = np.fft.irfft2(white * np.sqrt(np.maximum(0, target.power - source.power)), shape)
+        self.noise = np.tile(noise.astype(np.float32), (2, 2))
+
+    def convert(self, image: Pixels) -> tuple[Pixels, Pixels]:
+        """The frame without added noise, and how strong noise is to be at each pixel."""
         smooth, texture = _split(image)
-        texture = np.fft.irfft2(np.fft.rfft2(texture) * kept, shape) + np.roll(noise, rng.integers(shape), (0, 1))
-        level = table.take(smooth)
-        return (level + texture * (level + _DARK)).clip(0, 255).round().astype(np.uint8) * (image > 0)
+        level, inside = self.table.take(smooth), image > 0
+        texture = np.fft.irfft2(np.fft.rfft2(texture) * self.kept, image.shape)
+        return _grey(level + texture * (level + _DARK)) * inside, _grey(level + _DARK) * inside
 
-    return imitate
+    def add_noise(self, image: Pixels, strength: Pixels, rng: np.random.Generator) -> Pixels:
+        (height, width), (y, x) = image.shape, rng.integers(image.shape)
+        return _grey(image + strength * self.noise[y : y + height, x : x + width])
+
+
+def _grey(values: np.ndarray) -> Pixels:
+    return values.clip(0, 255).round().astype(np.uint8)
 
 
 def _split(image: Pixels) -> tuple[Pixels, np.ndarray]:

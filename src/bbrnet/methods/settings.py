@@ -10,7 +10,7 @@ from bbrnet.config import Config
 class MemorySettings(Config):
     frames: int = Field(800, ge=0, le=100_000)
     """K: replay frames, over all sites."""
-    batch: int = Field(8, ge=1, le=1024)
+    batch: int = Field(16, ge=1, le=1024)
     """Replay frames in each step."""
     class_weight: float = Field(0.4, ge=0)
     """Alpha in Eq. 13."""

@@ -45,18 +45,13 @@ class Segmenter:
     def labels(self, images: np.ndarray) -> Pixels:
         return self.label_output(self.run(images), images.shape[1:])
 
-    def outputs(self, samples: Iterable[Sample]) -> Iterator[tuple[list[Sample], Output]]:
-        """Run samples in order, in batches of one size."""
+    def segment(self, samples: Iterable[Sample]) -> Iterator[tuple[Sample, Pixels]]:
+        """Each sample with its predicted labels, numbered like its mask. They run in order, in batches of one size."""
         for shape, alike in groupby(samples, lambda sample: sample.image.shape):
             size = max(1, _BATCH_PIXELS // max(shape[0] * shape[1], self.network.shape[0] * self.network.shape[1]))
             while batch := list(islice(alike, size)):
-                yield batch, self.run(np.stack([sample.image for sample in batch]))
-
-    def segment(self, samples: Iterable[Sample]) -> Iterator[tuple[Sample, Pixels]]:
-        """Each sample with its predicted labels, numbered like its mask."""
-        for batch, output in self.outputs(samples):
-            for sample, labels in zip(batch, self.label_output(output, batch[0].image.shape), strict=True):
-                yield sample, renumber(labels, self.structures, sample.structures)
+                for sample, labels in zip(batch, self.labels(np.stack([each.image for each in batch])), strict=True):
+                    yield sample, renumber(labels, self.structures, sample.structures)
 
 
 def most_likely(logits: Tensor) -> Tensor:

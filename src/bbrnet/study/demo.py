@@ -18,7 +18,7 @@ from bbrnet.study.figures import outlined
 from bbrnet.training.scoring import score
 
 _MARK = ".bbrnet-demo"
-_SETTINGS = {"network.size": 96, "schedule.steps": 300, "schedule.update_steps": 300, "memory.frames": 32}
+_SETTINGS = {"network.size": 96, "schedule.steps": 200, "schedule.update_steps": 200, "memory.frames": 32}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from bbrnet.methods.table import Method, find_method
 from bbrnet.study.sites import StudySite
 from bbrnet.study.spec import JOINT, Run
 from bbrnet.training.presets import resolve
-from bbrnet.training.schedule import Novelty
+from bbrnet.training.schedule import demand_by_name
 from bbrnet.training.settings import Settings
 
 _DECIDING_CODE = ("methods/*.py", "networks/*.py", "training/*.py", "metrics/dice.py", "study/job.py")
@@ -66,9 +66,8 @@ def _budgets(run: Run, sites: dict[str, StudySite]) -> list[tuple[tuple[str, ...
     """Each stage's sites, settings and steps. Steps follow from the sites alone, so every method gets the same."""
     known, budgets = set[str](), list[tuple[tuple[str, ...], Settings, int]]()
     for name in run.order:
-        site, first = sites[name], not budgets
-        novelty: Novelty = "images" if known.issuperset(site.structures) else "structures"
-        steps = run.settings.schedule.length(site.frames["train"], first, novelty)
+        site = sites[name]
+        steps = run.settings.schedule.length(site.frames["train"], demand_by_name(known, site.structures))
         budgets.append(((name,), resolve(Settings, run.settings, overrides={"schedule.update_steps": steps}), steps))
         known.update(site.structures)
     if run.method != JOINT:

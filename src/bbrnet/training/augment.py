@@ -1,5 +1,9 @@
 """Augmentation of a whole batch at once, on its device: one affine warp, then what other scanners do to grey values."""
 
+import math
+from functools import lru_cache
+from itertools import product
+
 import numpy as np
 import torch
 from pydantic import Field
@@ -8,6 +12,9 @@ from torch.nn import functional
 
 from bbrnet.config import Config
 from bbrnet.data.frames import Shape
+
+_SPECKLE_GRAINS = (1.25, 2, 2.75)
+_SPECKLE_MARGIN = 64
 
 
 class AugmentSettings(Config):
@@ -69,15 +76,28 @@ def _grid(warps: Tensor, shape: tuple[int, ...]) -> Tensor:
 
 def _imitate_scanners(images: Tensor, settings: AugmentSettings, rng: np.random.Generator) -> Tensor:
     shape = images.shape[2:]
-    for i in np.flatnonzero(rng.random(len(images)) < settings.blur):
-        coarse = [max(2, int(side / rng.uniform(1.5, 3.5))) for side in shape]
-        small = functional.interpolate(images[i, None], coarse, mode="bilinear", antialias=True)
-        images[i] = functional.interpolate(small, shape, mode="bilinear")[0]
-    for i in np.flatnonzero(rng.random(len(images)) < settings.speckle):
-        grains = [max(2, int(side / rng.uniform(1, 3))) for side in shape]
-        noise = 1 + rng.uniform(0.1, 0.7) * rng.standard_normal((1, 1, *grains), np.float32)
-        images[i] *= functional.interpolate(to_device(noise, images.device), shape, mode="bilinear")[0]
-    limits = np.array([settings.gamma, settings.gain])[:, None]
-    factors = (limits ** rng.triangular(-1, 0, 1, (2, len(images)))).astype(np.float32)
-    gamma, gain = to_device(factors, images.device)[:, :, None, None, None]
-    return images.div_(255).clamp_(min=1e-6).log_().mul_(gamma).exp_().mul_(255 * gain).clamp_(max=255)
+    if len(blurred := np.flatnonzero(rng.random(len(images)) < settings.blur)):
+        rows, coarse = to_device(blurred, images.device), [max(2, int(side / rng.uniform(1.5, 3.5))) for side in shape]
+        small = functional.interpolate(images.index_select(0, rows), coarse, mode="bilinear", antialias=True)
+        images.index_copy_(0, rows, functional.interpolate(small, shape, mode="bilinear"))
+    textures, speckled = _speckle(shape, images.device), np.flatnonzero(rng.random(len(images)) < settings.speckle)
+    windows = rng.integers((len(textures), _SPECKLE_MARGIN, _SPECKLE_MARGIN), size=(len(speckled), 3)).tolist()
+    for i, (kind, y, x) in zip(speckled.tolist(), windows, strict=True):
+        image = images[i]
+        image.addcmul_(image, textures[kind][y : y + shape[0], x : x + shape[1]], value=rng.uniform(0.1, 0.7))
+    gamma, gain = np.array([[settings.gamma], [settings.gain]]) ** rng.triangular(-1, 0, 1, (2, len(images)))
+    # gain * 255 * (grey / 255) ** gamma, by way of exp2, which is several times faster than pow or exp.
+    line = np.array([gamma / math.log(2), np.log2(gain * 255 ** (1 - gamma))], np.float32)
+    slope, offset = to_device(line, images.device)[:, :, None, None, None]
+    return images.clamp_(min=1e-6).log_().mul_(slope).add_(offset).exp2_().clamp_(max=255)
+
+
+@lru_cache(1)
+def _speckle(shape: Shape, device: torch.device) -> list[Tensor]:
+    """Fields of noise for frames to take a random window of, which costs far less than fresh noise."""
+    rng, (height, width) = np.random.default_rng(0), (side + _SPECKLE_MARGIN for side in shape)
+    grains = product(_SPECKLE_GRAINS, repeat=2)
+    fields = (rng.standard_normal((1, 1, int(height / y), int(width / x)), np.float32) for y, x in grains)
+    return [
+        functional.interpolate(to_device(field, device), (height, width), mode="bilinear")[0, 0] for field in fields
+    ]

@@ -21,7 +21,7 @@ from bbrnet.networks.base import Network
 from bbrnet.progress import note, task
 from bbrnet.training import distributed
 from bbrnet.training.batches import Batches
-from bbrnet.training.novelty import novelty
+from bbrnet.training.demand import demand
 from bbrnet.training.schedule import Pace, turning_point
 from bbrnet.training.scoring import score
 from bbrnet.training.settings import Settings
@@ -31,10 +31,8 @@ CHECKPOINT_SECONDS = 15.0
 _POINT_STEPS = 50
 _VALIDATION_STEPS = 250
 _CURVE_FRAMES = 48
-_SETTLING_STEPS = 30
+_SETTLING_STEPS = 20
 _BLEND_TOLERANCE = 0.01
-_BRIEF_RATE = 0.25
-"""A brief update has no time to win back what a full rate would shake loose."""
 
 
 class Checkpoint(Protocol):
@@ -61,20 +59,19 @@ class Loop:
         self, lesson: Lesson, memory: list[Kept], val: list[Sample], method: Method, settings: Settings
     ) -> None:
         self.lesson, self.method, self.schedule, self.seed = lesson, method, settings.schedule, settings.seed
-        self.network, self.first = lesson.network, lesson.previous is None
+        self.network = lesson.network
         # Without early stopping, validation only draws the learning curve.
         self.val = val if self.schedule.epochs else val[:: math.ceil(len(val) / _CURVE_FRAMES) or 1]
-        restyle = method.restyle(lesson) if method.restyle and not self.first else None
+        restyle = method.restyle(lesson) if method.restyle and lesson.previous else None
         self.batches = Batches(lesson.samples, memory, self.network, settings, restyle)
         self.batches.reweigh(method.sampler(lesson))
         self.step = Step(lesson, method, settings)
         # The network is asked about the site only where the answer can change the run's length.
         fixed = self.schedule.update_steps or self.schedule.epochs or self.schedule.minutes
-        new = distributed.from_writer(novelty(lesson, measure=not fixed))
-        self.brief = new == "little"
-        # A new structure would be blended with weights that never knew it.
-        self.blending = bool(method.blend) and new != "structures"
-        self.at = Position(self.schedule.length(len(lesson.samples), self.first, new))
+        self.demand = distributed.from_writer(demand(lesson, measure=not fixed))
+        # A new structure would be blended with weights that never knew it, and a brief update moves too little.
+        self.blending = bool(method.blend) and self.demand == "images"
+        self.at = Position(self.schedule.length(len(lesson.samples), self.demand))
         self.best = self._weights() if self.schedule.epochs else {}
 
     def run(self, checkpoint: Checkpoint | None, deadline: float | None) -> Position:
@@ -84,7 +81,7 @@ class Loop:
             note(f"Resuming at step {self.at.step}.")
         elif deadline:
             self.at.steps = Pace.UNKNOWN
-        elif self.brief:
+        elif self.demand == "little":
             note(f"The model already outlines this site well: {self.at.steps} steps. schedule.update_steps sets more.")
         audit = min(len(self.lesson.samples), AUDITED_FRAMES) / self.schedule.batch if self.method.resampler else 0
         settling = _SETTLING_STEPS if self.blending else 0
@@ -127,8 +124,7 @@ class Loop:
         while True:
             if self.method.resampler and at.step == turning_point(at.steps):
                 self.batches.reweigh(distributed.from_writer(self.method.resampler(self.lesson)))
-            rate = self.schedule.rate(at.step, at.steps, self.first) * (_BRIEF_RATE if self.brief else 1)
-            losses.append(self.step(self._batch(at.step), rate))
+            losses.append(self.step(self._batch(at.step), self.schedule.rate(at.step, at.steps, self.demand)))
             at.step += 1
             if pace:
                 at.steps = distributed.from_writer(pace.length(at.step, at.steps))

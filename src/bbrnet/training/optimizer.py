@@ -13,41 +13,42 @@ from torch.optim.adam import adam
 
 from bbrnet.config import Config
 
+_QUINTICS = ((7.2374, -19.6197, 13.7869), (2.8963, -2.0923, 0.4378), (2.0406, -1.3929, 0.3692))
+"""Each is the best ax + bx^3 + cx^5 for what the last one left. Together they take 0.03 to 1 to within 3% of 1."""
+
 
 class OptimizerSettings(Config):
     kind: Literal["muon", "adam", "adamw"] = "muon"
-    learning_rate: float = Field(1.5e-2, gt=0, le=1)
+    learning_rate: float = Field(2e-2, gt=0, le=1)
     weight_decay: float = Field(0.2, ge=0)
     """An L2 term for `adam`; decoupled for the others."""
-    momentum: float = Field(0.9, ge=0, lt=1)
-    iterations: int = Field(5, ge=1, le=10)
-    """Of Muon's orthogonalisation."""
+    momentum: float = Field(0.8, ge=0, lt=1)
 
 
-def orthogonalise(matrices: Tensor, iterations: int) -> Tensor:
+def orthogonalise(matrices: Tensor) -> Tensor:
     """Push the singular values of wide matrices towards 1, by Muon's Newton-Schulz iteration (Jordan et al., 2024).
 
     It runs on their small Gram matrices, which is several times cheaper but needs float32.
     """
-    gram = matrices @ matrices.mT
+    gram = (matrices @ matrices.mT).float()
     # The Gram matrix's norm bounds the largest singular value tightly, which saves an iteration.
     bound = torch.linalg.matrix_norm(gram, keepdim=True) + 1e-30
     gram /= bound
     product = bound.rsqrt()
-    for iteration in range(iterations):
-        factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        factor.diagonal(dim1=1, dim2=2).add_(3.4445)
-        product = factor @ product if iteration else factor * product
-        if iteration + 1 < iterations:
-            gram = factor @ gram @ factor
-    return product @ matrices
+    for iteration, (a, b, c) in enumerate(_QUINTICS):
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        factor.diagonal(dim1=1, dim2=2).add_(a)
+        product = factor.bmm(product) if iteration else factor * product
+        if iteration + 1 < len(_QUINTICS):
+            gram = factor.bmm(gram).bmm(factor)
+    return product.to(matrices.dtype) @ matrices
 
 
 class Stack:
     """Weights whose matrices are equally high, padded with zeros to one width so that Muon takes them all at once."""
 
-    def __init__(self, weights: list[Tensor]) -> None:
-        self.weights, sides = weights, [_sides(weight) for weight in weights]
+    def __init__(self, weights: list[Tensor], dtype: torch.dtype) -> None:
+        self.weights, self.dtype, sides = weights, dtype, [_sides(weight) for weight in weights]
         self.mean = weights[0].new_zeros(len(weights), *max(sides))
         self.direction = torch.zeros_like(self.mean)
         self.slots = [_shaped_like(matrix, weight) for matrix, weight in zip(self.direction, weights, strict=True)]
@@ -58,14 +59,15 @@ class Stack:
         for slot, weight in zip(self.slots, self.weights, strict=True):
             slot.zero_() if weight.grad is None else slot.copy_(weight.grad)
         self.mean.lerp_(self.direction, 1 - settings.momentum)
-        self.direction.copy_(orthogonalise(self.direction.lerp_(self.mean, settings.momentum), settings.iterations))
+        self.direction.copy_(orthogonalise(self.direction.lerp_(self.mean, settings.momentum).to(self.dtype)))
         for slot, weight, size in zip(self.slots, self.weights, self.sizes, strict=True):
             if weight.grad is not None:
                 weight.mul_(1 - rate * settings.weight_decay).add_(slot, alpha=-rate * size)
 
 
 class Optimizer:
-    def __init__(self, network: nn.Module, settings: OptimizerSettings) -> None:
+    def __init__(self, network: nn.Module, settings: OptimizerSettings, dtype: torch.dtype = torch.float32) -> None:
+        """`dtype` is that of Muon's large matrix products."""
         self.settings = settings
         self.weights: dict[str, Tensor] = {name: w for name, w in network.named_parameters() if w.requires_grad}
         self.plain: dict[str, Tensor] = {}
@@ -75,7 +77,7 @@ class Optimizer:
                 hidden[_sides(weight)[0]].append(weight)
             else:
                 self.plain[name] = weight
-        self.stacks = {height: Stack(weights) for height, weights in hidden.items()}
+        self.stacks = {height: Stack(weights, dtype) for height, weights in hidden.items()}
         self.state = {f"stack.{height}": stack.mean for height, stack in self.stacks.items()}
         for name, weight in self.plain.items():
             self.state |= {f"{kind}.{name}": torch.zeros_like(weight) for kind in ("mean", "square")}

@@ -17,8 +17,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
     "accurate": {
         "network": {"size": 224, "widths": (32, 64, 96, 128), "unfold": 4},
-        "schedule": {"steps": 4000},
-        "optimizer": {"learning_rate": 1e-2},
+        "schedule": {"steps": 2500},
+        "optimizer": {"learning_rate": 1.4e-2},
     },
     # Table 2 and Algorithm 1.
     "paper": {

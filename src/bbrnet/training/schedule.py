@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection
 from fractions import Fraction
 from typing import Literal
 
@@ -13,16 +14,25 @@ from bbrnet.progress import note
 _HOLD = Fraction(3, 10)
 """The share of a run before anything depends on its length. A run against the clock fixes its length there."""
 _MARGIN = 0.9
-_BRIEF_SHARE, _BRIEF_EPOCHS = 1 / 15, 7
+_USUAL_SHARE, _BRIEF_SHARE, _BRIEF_EPOCHS = Fraction(2, 5), Fraction(1, 50), 3
+_BRIEF_RATE = 0.25
+"""A brief update has no time to win back what a full rate would shake loose."""
 
-Novelty = Literal["structures", "images", "little"]
-"""What is new at a site."""
+Demand = Literal["everything", "structures", "images", "little"]
+"""What a site has to teach. The first site has everything."""
+
+
+def demand_by_name(known: Collection[str], drawn: Collection[str]) -> Demand:
+    """As much as can be told from the names of the structures."""
+    if not known:
+        return "everything"
+    return "images" if set(drawn) <= set(known) else "structures"
 
 
 class ScheduleSettings(Config):
-    batch: int = Field(16, ge=1, le=4096)
+    batch: int = Field(32, ge=1, le=4096)
     """The new site's frames in each step, over all processes."""
-    steps: int = Field(1500, ge=1)
+    steps: int = Field(1000, ge=1)
     """For the first site."""
     update_steps: int | None = Field(None, ge=1)
     """For each later site. If unset, a share of `steps` that follows how much the site has to teach."""
@@ -32,27 +42,29 @@ class ScheduleSettings(Config):
     """With `epochs`, stop after this many without a better validation Dice."""
     minutes: float | None = Field(None, gt=0)
     """Fit the whole command into this time instead."""
-    warmup: int = Field(30, ge=0)
+    warmup: int = Field(15, ge=0)
     decay: bool = True
     """Lower the learning rate in a straight line to 0."""
-    update_rate: float = Field(0.7, gt=0)
+    update_rate: float = Field(0.35, gt=0)
     """The learning rate for later sites, as a share of the first site's."""
 
     def epoch_steps(self, frames: int) -> int:
         return math.ceil(frames / self.batch)
 
-    def length(self, frames: int, first: bool, novelty: Novelty) -> int:
+    def length(self, frames: int, demand: Demand) -> int:
+        first = demand == "everything"
         if fixed := self.epochs * self.epoch_steps(frames) or (self.steps if first else self.update_steps):
             return fixed
-        usual = math.ceil(self.steps / 2)
+        usual = math.ceil(_USUAL_SHARE * self.steps)
         brief = max(round(_BRIEF_SHARE * self.steps), _BRIEF_EPOCHS * self.epoch_steps(frames))
-        return {"structures": self.steps, "images": usual, "little": min(brief, usual)}[novelty]
+        return {"structures": self.steps, "images": usual, "little": min(brief, usual)}[demand]
 
-    def rate(self, step: int, steps: int, first: bool) -> float:
+    def rate(self, step: int, steps: int, demand: Demand) -> float:
         """The factor on the learning rate at a step."""
         rising = min(1, (step + 1) / (self.warmup + 1))
         falling = min(1, (steps - step) / (steps - turning_point(steps))) if self.decay else 1
-        return rising * falling * (1 if first else self.update_rate)
+        peak = {"everything": 1, "little": _BRIEF_RATE * self.update_rate}.get(demand, self.update_rate)
+        return rising * falling * peak
 
 
 def turning_point(steps: int) -> int:

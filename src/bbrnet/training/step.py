@@ -17,7 +17,7 @@ class Step:
         self.network, self.settings = lesson.network, settings
         self.device = next(self.network.parameters()).device
         self.half = settings.precision == "auto" and has_bfloat16(self.device)
-        self.optimizer = Optimizer(self.network, settings.optimizer)
+        self.optimizer = Optimizer(self.network, settings.optimizer, torch.bfloat16 if self.half else torch.float32)
         self.loss = method.loss(lesson)
         self.penalty = method.penalty(lesson) if method.penalty and lesson.previous else None
         self.frozen = lesson.previous is not None and settings.normalisation == "frozen"
