@@ -4,7 +4,7 @@ import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ from benchmarks import algorithm_1
 
 
 def seconds(work, repeats):
-    """The mean time of `work(i)`, after one call to warm up."""
+    """The median time of `work(i)`, after one call to warm up."""
     times = []
     for i in range(1 + repeats):
         start = time.perf_counter()
@@ -32,7 +32,7 @@ def seconds(work, repeats):
         if best_device().type != "cpu":
             torch.accelerator.synchronize()
         times.append(time.perf_counter() - start)
-    return fmean(times[1:])
+    return median(times[1:])
 
 
 def _ours(site: Path, preset: str, replay: bool):
@@ -78,7 +78,8 @@ def overhead(site: Path) -> dict:
         (output.logits.sum() + output.boundary.sum()).backward()
         step.network.zero_grad()
 
-    rounds = [(seconds(passes, 20), seconds(lambda i: step(batches[i], 0.01), 20)) for _ in range(9)]
+    # In turn, so that neither side alone meets a busy moment of the machine.
+    rounds = [(seconds(passes, 1), seconds(lambda i, at=at: step(batches[2 * at + i], 0.01), 1)) for at in range(100)]
     alone, whole = map(median, zip(*rounds, strict=True))
     with FlopCounterMode(display=False) as counter:
         passes(0)

@@ -67,3 +67,14 @@ def test_half_of_the_frames_of_either_site_are_swapped_and_none_of_a_lone_site()
         assert all(one.mask is each.mask for one in drawn)
     alone = swap_scanners(lesson([new], replayed=[new]))
     assert all(alone(new, rng) is new for _ in range(20))
+
+
+def test_among_many_sites_each_frame_keeps_to_two_scanners_and_the_site_meets_them_all():
+    def flat(grey, site, case="case"):
+        return sample(np.zeros((16, 16)), image=np.full((16, 16), grey, np.uint8), site=site, case=case)
+
+    greys, new = {40, 80, 120, 160, 200}, [flat(10, "new", str(case)) for case in range(20)]
+    restyle = swap_scanners(lesson(new, replayed=[flat(grey, str(grey)) for grey in greys]))
+    rng = np.random.default_rng(0)
+    seen = [{restyle(each, rng).image[8, 8] for _ in range(60)} - {10} for each in new]
+    assert {len(each) for each in seen} == {2} and set().union(*seen) == greys

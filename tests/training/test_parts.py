@@ -28,7 +28,7 @@ def test_the_rate_rises_holds_and_falls():
     assert [schedule.rate(2, 10, demand) for demand in ("structures", "images", "little")] == [0.5, 0.5, 0.125]
 
 
-@pytest.mark.parametrize(("frames", "brief"), [(1, 20), (320, 30), (10**6, 400)])
+@pytest.mark.parametrize(("frames", "brief"), [(1, 14), (320, 20), (10**6, 400)])
 def test_a_runs_length_follows_what_the_site_has_to_teach(frames, brief):
     names = [("", "ab"), ("ab", "bc"), ("ab", "b")]
     demands = [*(demand_by_name(known, drawn) for known, drawn in names), "little"]

@@ -63,7 +63,7 @@ def test_a_later_site_may_bring_a_new_structure(a, b, settings, method):
 
 @pytest.mark.parametrize(
     ("lesson", "more", "steps"),
-    [("same", (), 6), ("inverted", (), 36), ("renamed", (), 90), ("same", ("schedule.update_steps=30",), 30)],
+    [("same", (), 4), ("inverted", (), 36), ("renamed", (), 90), ("same", ("schedule.update_steps=30",), 30)],
 )
 def test_an_update_lasts_as_long_as_the_site_needs(first, a, settings, monkeypatch, lesson, more, steps):
     monkeypatch.setattr(demand, "_COMPETENT", 0.5)

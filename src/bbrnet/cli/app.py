@@ -1,6 +1,8 @@
 """The `bbrnet` command. Each command imports what it needs when it runs, so that the light ones start at once."""
 
+import atexit
 import functools
+import gc
 import io
 import sys
 import time
@@ -94,5 +96,6 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A pipe's encoding may lack the letters of a name.
+    atexit.register(gc.freeze)  # Or Python spends a quarter of a second on collecting torch's objects as it exits.
     # Start-up is all computation, so the processor time used so far dates the start of the process, for --minutes.
     app(prog_name="bbrnet", obj=time.monotonic() - time.process_time())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 from PIL import Image, ImageFilter
@@ -50,7 +51,8 @@ def swap_scanners(lesson: Lesson) -> Restyle:
         others = [site for site in scanners if site != sample.frame.site]
         if not others or rng.random() >= _SHARE:
             return sample
-        target = others[rng.integers(len(others))]
+        # Each frame keeps to two of the scanners, so that more sites do not mean more conversions.
+        target = others[(crc32(sample.frame.digest.encode()) + rng.integers(2)) % len(others)]
         image, strength = converted(sample, target)
         return replace(sample, image=imitation(sample.frame.site, target).add_noise(image, strength, rng))
 

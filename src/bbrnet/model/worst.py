@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
+import numpy as np
+
 from bbrnet.metrics.dice import mean_dice
 from bbrnet.model.verdict import losses
 from bbrnet.networks.base import Network
@@ -23,14 +25,13 @@ def store_worst_cases(
     segmenters = {name: Segmenter(network) for name, network in networks.items()}
     cases = []
     for patient, by_loss in _worst_patients({(f.site, f.patient) for f in witnesses}, scores).items():
-        candidates = []
-        for frame in (frame for frame in witnesses if (frame.site, frame.patient) == patient):
-            sample = load_sample(writer, frame)
-            masks = {name: next(segmenter.segment([sample]))[1] for name, segmenter in segmenters.items()}
-            dice = {name: mean_dice(sample, mask) for name, mask in masks.items()}
-            candidates.append((dice["after"] - (dice["before"] if by_loss else 0), frame, masks))
-        _, frame, masks = min(candidates, key=lambda candidate: candidate[0])
-        cases.append(WorstCase(frame=frame, file=writer.add_frame(pack(masks))))
+        frames = [frame for frame in witnesses if (frame.site, frame.patient) == patient]
+        samples = [load_sample(writer, frame) for frame in frames]
+        masks = {name: [mask for _, mask in each.segment(samples)] for name, each in segmenters.items()}
+        dice = {name: np.array(list(map(mean_dice, samples, masks[name]))) for name in masks}
+        worst = (dice["after"] - (dice["before"] if by_loss else 0)).argmin()
+        stored = writer.add_frame(pack({name: masks[name][worst] for name in masks}))
+        cases.append(WorstCase(frame=frames[worst], file=stored))
     return cases
 
 

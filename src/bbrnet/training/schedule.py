@@ -14,7 +14,7 @@ from bbrnet.progress import note
 _HOLD = Fraction(3, 10)
 """The share of a run before anything depends on its length. A run against the clock fixes its length there."""
 _MARGIN = 0.9
-_USUAL_SHARE, _BRIEF_SHARE, _BRIEF_EPOCHS = Fraction(2, 5), Fraction(1, 50), 3
+_USUAL_SHARE, _BRIEF_SHARE, _BRIEF_EPOCHS = Fraction(2, 5), Fraction(1, 70), 2
 _BRIEF_RATE = 0.25
 """A brief update has no time to win back what a full rate would shake loose."""
 
