@@ -14,7 +14,7 @@ from torch.optim.adam import adam
 from bbrnet.config import Config
 
 _QUINTICS = ((7.2374, -19.6197, 13.7869), (2.8963, -2.0923, 0.4378), (2.0406, -1.3929, 0.3692))
-"""Each is the best ax + bx^3 + cx^5 for what the last one left. Together they take 0.03 to 1 to within 3% of 1."""
+"""Each is the best ax + bx^3 + cx^5 for what the last one left. Together they take 0.03 to 1 to within 5% of 1."""
 
 
 class OptimizerSettings(Config):
