@@ -47,7 +47,10 @@ def augment(
     warps = to_device(_random_warps(len(images), settings, rng), images.device)
     images = functional.grid_sample(images, _grid(warps, images.shape[2:]), align_corners=False)
     masks = functional.grid_sample(masks, _grid(warps, shape), mode="nearest", align_corners=False)
-    return _imitate_scanners(images, settings, rng), masks[:, 0].to(torch.uint8)
+    _blur(images, settings.blur, rng)
+    _add_speckle(images, settings.speckle, rng)
+    _change_tone(images, settings, rng)
+    return images, masks[:, 0].to(torch.uint8)
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
@@ -74,22 +77,29 @@ def _grid(warps: Tensor, shape: tuple[int, ...]) -> Tensor:
     return (along * x + (down * y[:, None] + offset)).permute(0, 2, 3, 1)
 
 
-def _imitate_scanners(images: Tensor, settings: AugmentSettings, rng: np.random.Generator) -> Tensor:
+def _blur(images: Tensor, share: float, rng: np.random.Generator) -> None:
     shape = images.shape[2:]
-    if len(blurred := np.flatnonzero(rng.random(len(images)) < settings.blur)):
+    if len(blurred := np.flatnonzero(rng.random(len(images)) < share)):
         rows, coarse = to_device(blurred, images.device), [max(2, int(side / rng.uniform(1.5, 3.5))) for side in shape]
         small = functional.interpolate(images.index_select(0, rows), coarse, mode="bilinear", antialias=True)
         images.index_copy_(0, rows, functional.interpolate(small, shape, mode="bilinear"))
-    textures, speckled = _speckle(shape, images.device), np.flatnonzero(rng.random(len(images)) < settings.speckle)
+
+
+def _add_speckle(images: Tensor, share: float, rng: np.random.Generator) -> None:
+    shape = images.shape[2:]
+    textures, speckled = _speckle(shape, images.device), np.flatnonzero(rng.random(len(images)) < share)
     windows = rng.integers((len(textures), _SPECKLE_MARGIN, _SPECKLE_MARGIN), size=(len(speckled), 3)).tolist()
     for i, (kind, y, x) in zip(speckled.tolist(), windows, strict=True):
         image = images[i]
         image.addcmul_(image, textures[kind][y : y + shape[0], x : x + shape[1]], value=rng.uniform(0.1, 0.7))
+
+
+def _change_tone(images: Tensor, settings: AugmentSettings, rng: np.random.Generator) -> None:
     gamma, gain = np.array([[settings.gamma], [settings.gain]]) ** rng.triangular(-1, 0, 1, (2, len(images)))
     # gain * 255 * (grey / 255) ** gamma, by way of exp2, which is several times faster than pow or exp.
     line = np.array([gamma / math.log(2), np.log2(gain * 255 ** (1 - gamma))], np.float32)
     slope, offset = to_device(line, images.device)[:, :, None, None, None]
-    return images.clamp_(min=1e-6).log_().mul_(slope).add_(offset).exp2_().clamp_(max=255)
+    images.clamp_(min=1e-6).log_().mul_(slope).add_(offset).exp2_().clamp_(max=255)
 
 
 @lru_cache(1)
