@@ -68,3 +68,25 @@ def test_data_that_could_give_a_false_pass_is_refused(imageless, site_a, site_c,
         with pytest.raises(InputError, match=message):
             imageless.check(site, version)
     assert snapshot(imageless.folder) == before
+
+
+def test_labels_that_were_mixed_up_cannot_pass_a_version(site_a, site_b, tiny, tmp_path):
+    model = Model.train(site_a, tmp_path / "model", overrides=[*tiny, "schedule.steps=100"])
+    assert model.update(site_b, method="finetune").verdict == "fail"
+    before = snapshot(model.folder)
+    mixed = Site.open(site_a, labels={"left_ventricle": 3, "myocardium": 1, "left_atrium": 2})
+    with pytest.raises(InputError, match=r"version 1 scores .* when it was learnt"):
+        model.check(mixed, 2)
+    assert snapshot(model.folder) == before
+    assert model.check(site_a, 2).verdict == "fail"
+
+
+def test_the_labels_of_a_version_that_was_turned_down_play_no_part(model_a, site_b, site_c):
+    misnamed = Site.open(site_b, labels=["left_atrium=atrium"])
+    model_a.update(misnamed)
+    model_a.use(1)
+    model_a.update(site_b)
+    number = model_a.update(site_c).version
+    assert model_a.check(site_b, number).sites["site-b"].source == "check"
+    with pytest.raises(InputError, match="was learnt with left_atrium"):
+        model_a.check(misnamed, number)

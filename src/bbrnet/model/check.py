@@ -7,12 +7,17 @@ from pathlib import Path
 from bbrnet.data.frames import Sample
 from bbrnet.data.site import Site
 from bbrnet.errors import InputError
+from bbrnet.metrics.dice import mean_per_structure
 from bbrnet.model.erasure import changing
 from bbrnet.model.trial import Jury
 from bbrnet.model.verdict import rejudge
 from bbrnet.report.version_page import version_page
 from bbrnet.store.folder import Folder
-from bbrnet.store.records import SiteScores, Version
+from bbrnet.store.records import Patients, SiteScores, Version
+from bbrnet.training.scoring import score
+
+_OTHER_MASKS_DICE = 0.2
+"""The same masks give the same Dice, and mending some moves it far less than this."""
 
 
 def check(path: Path, site: Site, number: int) -> None:
@@ -21,12 +26,14 @@ def check(path: Path, site: Site, number: int) -> None:
     with changing(path) as writer:
         version = writer.version(number)
         site = _validation_patients(writer, site)
-        structures = _recognise(writer, site)
+        jury = Jury(writer, version.parent, version.baseline, version.lesson.site)
+        learnt = [*(writer.version(earlier) for earlier, _ in jury.lessons), version]
+        teacher, structures = _recognise(site, [each for each in learnt if each.lesson.site == site.name])
 
         def frames() -> Iterator[Sample]:
             return (replace(s, mask=s.labels(structures), structures=structures) for s in site.scored("val"))
 
-        jury = Jury(writer, version.parent, version.baseline, version.lesson.site)
+        _require_same_masks(site, teacher, score(jury.network(teacher.number), frames()))
         scores = jury.trial(site.name, "check", frames).scores(jury.network(number))
         version = rejudge(_with_scores(version, site.name, scores))
         writer.save(version, version_page(writer, version))
@@ -54,23 +61,36 @@ def _validation_patients(folder: Folder, site: Site) -> Site:
     return site.with_splits(remembered).without(others | folder.erased(site.name))
 
 
-def _recognise(folder: Folder, site: Site) -> tuple[str, ...]:
-    """The structures learnt from this data. Another hospital's folder of the same name could give a false pass."""
-    lessons = [version.lesson for version in folder.versions() if version.lesson.site == site.name]
+def _recognise(site: Site, versions: list[Version]) -> tuple[Version, tuple[str, ...]]:
+    """The version that learnt this data, and the structures to score. A namesake's folder could give a false pass."""
+    learnt = {name for version in versions for name in version.lesson.structures}
     for sample in site.scored("val"):
-        for lesson in lessons:
-            if lesson.marks.get(sample.frame.patient) != sample.frame.digest:
+        for version in versions:
+            if version.lesson.marks.get(sample.frame.patient) != sample.frame.digest:
                 continue
-            if missing := [name for name in lesson.structures if name not in site.structures]:
+            if missing := [name for name in version.lesson.structures if name not in site.structures]:
                 raise InputError(
                     f"{site.path} has {', '.join(site.structures)}, but was learnt with {', '.join(missing)}. "
                     "Give the --label options that it was learnt with."
                 )
-            return tuple(name for name in sample.structures if any(name in each.structures for each in lessons))
+            return version, tuple(name for name in sample.structures if name in learnt)
     raise InputError(
         f"{site.path} has none of the validation frames that {site.name} had when it was learnt. "
         "Run `check` on that site's own folder."
     )
+
+
+def _require_same_masks(site: Site, teacher: Version, now: Patients) -> None:
+    """On masks under the wrong names every version scores next to nothing, so none would seem to have lost."""
+    then = teacher.scores[site.name].after
+    both = now.keys() & then.keys()
+    old, new = (mean_per_structure(rows[patient] for patient in both) for rows in (then, now))
+    for name, dice in new.items():
+        if dice < old.get(name, 0) - _OTHER_MASKS_DICE:
+            raise InputError(
+                f"{site.path}: version {teacher.number} scores {dice:.3f} Dice on {name} here, and scored "
+                f"{old[name]:.3f} when it was learnt. Give the --label options and masks that it was learnt with."
+            )
 
 
 def _with_scores(version: Version, site: str, new: SiteScores) -> Version:
