@@ -186,3 +186,14 @@ def test_an_empty_folder_and_a_file_for_a_folder_are_refused(tmp_path):
     source = save(tmp_path / "x.png", 80 * heart())
     with pytest.raises(InputError, match="cannot write"):
         predict(source, source)
+
+
+def test_an_exam_is_the_files_of_one_input_folder_whatever_their_results_are_named(tmp_path):
+    names = ("anna/2CH", "bob/4CH", "cleo/4CH", "cleo/A2C")
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        save_clip(tmp_path / f"{name}.nii", beat())
+    results = predict([tmp_path / folder for folder in ("anna", "bob", "cleo")], tmp_path / "out")
+    patients = [[results.files[name].input.parent.name for name in exam["files"]] for exam in results.exams]
+    assert patients == [["anna"], ["bob"], ["cleo", "cleo"]]
+    assert [exam["planes"] for exam in predict([tmp_path / "anna", tmp_path / "bob"], tmp_path / "two").exams] == [1, 1]

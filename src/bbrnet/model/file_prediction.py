@@ -91,7 +91,8 @@ def predict_files(
                 results.problems.append(
                     error.problem if isinstance(error, FileError) else Problem(str(path), str(error))
                 )
-    results.exams = exam_rows({name: each.frames for name, each in results.files.items()}, options.rule)
+    findings = {name: each.frames for name, each in results.files.items()}
+    results.exams = exam_rows(findings, {name: path for path, name in names.items()}, options.rule)
     _write_tables(results, out)
     return results
 

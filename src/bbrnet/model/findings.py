@@ -4,13 +4,14 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from pathlib import PurePosixPath
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from bbrnet.data.frames import Shape
+from bbrnet.data.readers import stem
 from bbrnet.metrics.areas import areas
 from bbrnet.metrics.dice import Scores
 from bbrnet.metrics.exams import PHASES, complete_views, exam_ejection, exam_name, phase_in, view_in
@@ -86,23 +87,22 @@ class Findings:
             }
 
 
-def exam_rows(files: Mapping[str, Findings], rule: Rule) -> list[dict[str, Any]]:
-    """The ejection fraction of each exam: the files of one folder whose names differ only in view and phase."""
-    exams: dict[tuple[str, str], list[str]] = defaultdict(list)
+def exam_rows(files: Mapping[str, Findings], inputs: Mapping[str, Path], rule: Rule) -> list[dict[str, Any]]:
+    """The ejection fraction of each exam: the inputs of one folder whose names differ only in view and phase."""
+    exams: dict[tuple[Path, str], dict[str, str]] = defaultdict(dict)
     for name, findings in files.items():
         if findings.phases:
-            path = PurePosixPath(name)
-            exams[str(path.parent), exam_name(path.name)].append(name)
-    return [row for names in exams.values() for row in _measure({name: files[name] for name in names}, rule)]
+            title = stem(inputs[name])
+            exams[inputs[name].parent, exam_name(title)][name] = view_in(title)
+    return [row for views in exams.values() for row in _measure({name: files[name] for name in views}, views, rule)]
 
 
-def _measure(files: Mapping[str, Findings], rule: Rule) -> Iterator[dict[str, Any]]:
-    views = {name: view_in(PurePosixPath(name).name) for name in files}
+def _measure(files: Mapping[str, Findings], views: Mapping[str, str], rule: Rule) -> Iterator[dict[str, Any]]:
     exam = {(views[name], phase): discs for name, each in files.items() for phase, discs in each.discs.items()}
     used = complete_views(exam)
     if len(exam) < sum(len(each.discs) for each in files.values()):  # Two files show the same thing: pair none.
         for name, each in files.items():
-            yield from _measure({name: each}, rule)
+            yield from _measure({name: each}, views, rule)
     elif ejection := exam_ejection(exam, used, rule):
         names = [name for name in files if views[name] in used]
         doubted = any(files[name].unfamiliar[place] for name in names for place in files[name].phases.values())
