@@ -25,8 +25,8 @@ from bbrnet.data.readers.headers import data_file
 from bbrnet.data.survey import Entry, Record, survey
 from bbrnet.errors import InputError
 
-_FORMAT = 2
-"""Raise this when a change to the readers changes any pixel."""
+_FORMAT = 3
+"""Raise this when a change to the readers changes any pixel or spacing."""
 _LENGTH_BYTES = 8
 
 _Results = dict[str, Record | list[Problem]]

@@ -181,3 +181,12 @@ def test_a_header_line_that_would_overrun_itks_buffer_is_refused(tmp_path, name)
     path.write_bytes(path.read_bytes().replace(b"56 40", b"9" * 5000 + b" 40", 1))
     with pytest.raises(InputError, match="header line"):
         open_image(path)
+
+
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd"])
+@pytest.mark.parametrize(("origin", "spacing"), [(0, None), (-90, (1, 1))])
+def test_one_millimetre_counts_only_in_a_volume_that_is_placed_in_a_scanner(tmp_path, name, origin, spacing):
+    image = sitk.GetImageFromArray(clip(3))
+    image.SetOrigin((origin, 0, 0))
+    sitk.WriteImage(image, tmp_path / name)
+    assert open_image(tmp_path / name).spacing == spacing
