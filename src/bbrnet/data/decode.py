@@ -149,7 +149,7 @@ def _check_fit(mask: Clip, image: Clip, same_size: bool) -> None:
     if not same_size:
         message = f"has the size {size(mask)}, but its image {image.path.name} has {size(image)}."
         raise FileError(mask.path, f"{message} Export the mask at its image's size.")
-    if mask.axes and image.axes and not mask.axes.startswith(image.axes):
+    if mask.placed and mask.axes and image.axes and not mask.axes.startswith(image.axes):
         message = f"is stored in the orientation {mask.axes}, but its image {image.path.name} in {image.axes}."
         raise FileError(mask.path, f"{message} Export the mask on its image's grid.")
 

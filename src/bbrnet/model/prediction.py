@@ -86,7 +86,7 @@ def is_timed(clip: Clip, stacks: Stack | None) -> bool:
     """Whether a file's frames are a clip. A stack with real spacing is a volume unless its name gives a view."""
     if stacks:
         return stacks == "clips"
-    return clip.timed or bool(view_in(stem(clip.path))) or (clip.spacing is None and clip.axes is None)
+    return clip.timed or bool(view_in(stem(clip.path))) or (clip.spacing is None and not clip.placed)
 
 
 def checked_spacing(spacing: tuple[float, float] | None) -> tuple[float, float] | None:

@@ -190,3 +190,22 @@ def test_one_millimetre_counts_only_in_a_volume_that_is_placed_in_a_scanner(tmp_
     image.SetOrigin((origin, 0, 0))
     sitk.WriteImage(image, tmp_path / name)
     assert open_image(tmp_path / name).spacing == spacing
+
+
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd"])
+@pytest.mark.parametrize("orientation", ["LPS", "RAS"])
+def test_a_reoriented_mask_is_refused_also_where_its_image_lies_at_the_origin(tmp_path, name, orientation):
+    mask = sitk.DICOMOrient(sitk.GetImageFromArray(clip(2) // 255), orientation)
+    for part, image in (("images", sitk.GetImageFromArray(clip(2))), ("masks", mask)):
+        (tmp_path / part).mkdir()
+        sitk.WriteImage(image, tmp_path / part / name)
+    assert ("orientation RAS" in problems(tmp_path)) == (orientation == "RAS")
+
+
+def test_a_mask_saved_with_no_geometry_lies_on_its_images_voxels(tmp_path):
+    image = sitk.GetImageFromArray(clip(2))
+    image.SetOrigin((5, 5, 5))
+    (tmp_path / "images").mkdir()
+    sitk.WriteImage(image, tmp_path / "images/a.nii")
+    save(tmp_path / "masks/a.nii", clip(2) // 255)
+    assert not problems(tmp_path)

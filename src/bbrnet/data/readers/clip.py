@@ -34,7 +34,9 @@ class Clip(ABC):
     """True where the file says that its frames follow each other in time."""
     lossy: bool = False
     axes: str | None = None
-    """The patient directions of the stored axes, where the file is placed in a scanner's space."""
+    """The patient directions of the stored axes, where the header gives any."""
+    placed: bool = False
+    """False where the origin is zero, as it is in an array that was saved with no geometry."""
 
     @abstractmethod
     def _decode(self) -> Iterator[np.ndarray]:

@@ -47,7 +47,7 @@ class Dicom(Clip):
         self.frame_rate = _frame_rate(header)
         self.timed = header.get("Modality") == "US" or self.frame_rate is not None
         if list(header.get("ImageOrientationPatient") or _AXIAL) == _AXIAL:
-            self.axes = "LP"
+            self.axes, self.placed = "LP", True
         regions = _picture_regions(header)
         self._shown = _shown_areas(header)
         if not regions:

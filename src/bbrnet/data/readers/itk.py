@@ -29,14 +29,14 @@ class Itk(Volume):
         channels = reader.GetNumberOfComponents()
         if channels not in (1, 3, 4) or (channels > 1 and reader.HasMetaDataKey("Segment0_Layer")):
             raise FileError(path, f"has {channels} layers a pixel. Export it as one label map, or one grey image.")
-        placed = any(reader.GetOrigin())
-        self._set_axes(reader.GetSize(), reader.GetSpacing(), has_unit=placed)
+        self.placed = any(reader.GetOrigin())
+        self._set_axes(reader.GetSize(), reader.GetSpacing(), has_unit=self.placed)
         if not (data := data_file(path)).is_file():
             raise FileError(data, f"is missing, and holds the pixels of {path.name}. Put it beside that file.")
         pixel = sitk.GetArrayViewFromImage(sitk.Image([1, 1], reader.GetPixelID(), channels)).nbytes
         packed = re.search(r"(?im)^(CompressedData\s*=\s*t|encoding:\s*(?!raw)\w)", text_header(path))
         self._check_bytes(math.prod(self._sizes) * pixel, data, compressed=bool(packed))
-        if placed and reader.GetDimension() == 3:
+        if reader.GetDimension() == 3:
             self.axes = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(reader.GetDirection())
 
     def _stored_frames(self) -> Iterator[np.ndarray]:

@@ -29,14 +29,15 @@ class Nifti(Volume):
         # A fifth axis is the standard's place for a pixel's components.
         axes = sizes[:4] if len(sizes) == 5 and sizes[4] in (3, 4) else sizes
         scale = _MILLIMETRES.get(units & 7, 1)
+        oriented = header["qform_code"] + header["sform_code"] > 0
         # ITK writes millimetres as the unit of any array, so the unit alone says nothing.
-        placed = bool(image.affine[:3, 3].any() and header["qform_code"] + header["sform_code"] > 0)
-        self._set_axes(axes, [step * scale for step in steps], has_unit=placed and units & 7 in _MILLIMETRES)
+        self.placed = bool(oriented and image.affine[:3, 3].any())
+        self._set_axes(axes, [step * scale for step in steps], has_unit=self.placed and units & 7 in _MILLIMETRES)
         claimed = math.prod(sizes) * header.get_data_dtype().itemsize + self._proxy.offset
         self._check_bytes(claimed, path, compressed=path.suffix.lower() == ".gz")
         if self.timed and units & 56 in _SECONDS and 0 < (interval := steps[3] * _SECONDS[units & 56]) < 1:
             self.frame_rate = 1 / interval
-        if placed:
+        if oriented:
             self.axes = "".join(code or "?" for code in nibabel.aff2axcodes(np.nan_to_num(image.affine)))
         if _is_cardiacnet(path):
             self.turned, self.timed, self.spacing, self.axes = True, True, None, None
