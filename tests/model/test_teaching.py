@@ -160,3 +160,11 @@ def test_extending_with_swapped_names_is_judged_on_the_masks_that_the_witnesses_
     first, second = (Folder(model_a.folder).version(n).scores["site-a"] for n in (1, number))
     assert second.earlier == patients(site_a, "val")
     assert second.before == {patient: pytest.approx(row, abs=1e-4) for patient, row in first.after.items()}
+
+
+def test_a_verdict_against_a_version_that_was_rolled_back_is_not_repeated(model_ab, site_c):
+    assert "site-b" in model_ab.update(site_c, from_version=1).sites
+    assert model_ab.update(site_c, from_version=1).version == 3
+    model_ab.use(1)
+    result = model_ab.update(site_c)
+    assert (result.version, result.current, list(result.sites)) == (4, 4, ["site-a", "site-c"])

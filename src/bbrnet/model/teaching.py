@@ -86,13 +86,14 @@ def update(
 def _repeatable(folder: Folder, site: str, start: int | None) -> list[Version]:
     """The versions that the same command may have made before, newest first."""
     index = folder.index
+    standing = {version.number for version in folder.lineage(index.current)} | set(index.waiting)
+    updates = [version for version in reversed(folder.versions()) if version.parent and version.lesson.site == site]
     if start is None:
-        standing = {version.number for version in folder.lineage(index.current)} | set(index.waiting)
         start = None if index.waiting else index.current
     else:
-        standing = set()
-    updates = [version for version in reversed(folder.versions()) if version.parent and version.lesson.site == site]
-    return [version for version in updates if version.number in standing or version.parent == start]
+        updates = [version for version in updates if version.parent == start]
+    # A version that was set aside comes back only if its verdict is against the version that is current now.
+    return [v for v in updates if v.number in standing or (v.parent, v.baseline) == (start, index.current)]
 
 
 def _repeat(folder: Folder, version: Version) -> int:
