@@ -168,3 +168,11 @@ def test_a_verdict_against_a_version_that_was_rolled_back_is_not_repeated(model_
     model_ab.use(1)
     result = model_ab.update(site_c)
     assert (result.version, result.current, list(result.sites)) == (4, 4, ["site-a", "site-c"])
+
+
+def test_a_number_of_steps_overrules_the_minutes_that_an_update_inherits(site_a, site_b, tmp_path, lessons):
+    timed = Model.train(site_a, tmp_path / "m", minutes=0.001, overrides=QUICK)
+    timed.update(site_b, overrides=["schedule.steps=5"])
+    assert lessons[-1]["deadline"] is None
+    timed.update(site_b, from_version=1, seed=1)
+    assert lessons[-1]["deadline"] is not None

@@ -44,7 +44,7 @@ def inherit(parent: ModelSettings, choices: Choices) -> ModelSettings:
     untimed = parent.model_copy(update={"schedule": parent.schedule.model_copy(update={"minutes": None})})
     settings = resolve(ModelSettings, untimed, **choices)
     old, new = parent.schedule, settings.schedule
-    if (new.update_steps, new.epochs) != (old.update_steps, old.epochs):
+    if (new.steps, new.update_steps, new.epochs) != (old.steps, old.update_steps, old.epochs):
         return settings
     return resolve(ModelSettings, parent, **choices)
 
