@@ -176,3 +176,18 @@ def test_a_number_of_steps_overrules_the_minutes_that_an_update_inherits(site_a,
     assert lessons[-1]["deadline"] is None
     timed.update(site_b, from_version=1, seed=1)
     assert lessons[-1]["deadline"] is not None
+
+
+@pytest.fixture
+def follow_up(site_b, tmp_path):
+    """The patients of site-a again, on another scanner."""
+    folder = copy_site(site_b, tmp_path / "follow-up", lambda row: row | {"patient": f"a{row['patient'][1:]}"})
+    return Site.open(folder, name="site-a")
+
+
+def test_extending_keeps_the_earlier_data_familiar(model_a, site_a, follow_up):
+    image = min(site_a.glob("images/*"))
+    assert not model_a.predict(image).unfamiliar
+    assert model_a.update(follow_up, extend=True).current == 2
+    assert not model_a.predict(image).unfamiliar
+    assert not model_a.predict(min(follow_up.path.glob("images/*"))).unfamiliar

@@ -46,7 +46,9 @@ class Draft:
         if parent is None:
             writer.commit()  # Marks the folder as ours, so that a stopped run can come back to it.
         profile = unpack(writer.read_tensors(parent, "profile")) if parent else {}
-        self.profile = build_profile(profile, name, material.train + material.val)
+        # An extension may lack the site's earlier data, which must stay familiar.
+        entry = f"{name}/{writer.index.versions + 1}" if parent and name in writer.sites(parent.number) else name
+        self.profile = build_profile(profile, entry, material.train + material.val)
         self.trials = {site: self._witness_trial(site) for site in self.jury.sites() if site != name}
         self.trials[name] = self.jury.trial(name, "validation", self._validation)
 
