@@ -164,3 +164,11 @@ def test_the_drawn_frames_of_a_clip_give_its_phases(tmp_path, stacks, patients):
     labels = f'stacks = "{stacks}"\n[labels]\nleft_ventricle = 1\nmyocardium = 2'
     echo = evaluate(version(), write_site(tmp_path, [({"case": "a", "split": "test"}, beat(), drawn)], labels)).echo
     assert [each.ef_percent for each in echo.predicted.values()] == [pytest.approx(48.8, abs=2)] * patients
+
+
+def test_masks_for_cardiacnet_are_turned_with_their_images_wherever_they_lie(tmp_path):
+    (tmp_path / "site/ASD").mkdir(parents=True)
+    for name, stack in (("image", 80 * beat()), ("label", beat())):
+        nibabel.save(nibabel.Nifti1Image(stack.T, np.eye(4)), tmp_path / f"site/ASD/001_{name}.nii")
+    predict_files(version(), tmp_path / "site/ASD/001_image.nii", tmp_path / "out", Options())
+    assert evaluate_masks(tmp_path / "out", Site.open(tmp_path / "site", labels={"myocardium": 2})).dice == 1

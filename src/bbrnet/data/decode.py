@@ -15,6 +15,7 @@ from bbrnet.data.legend import Legend
 from bbrnet.data.masks import SMOOTHED, MaskError, Numbered, number_mask
 from bbrnet.data.problems import DamagedError, FileError, Problem, collect
 from bbrnet.data.readers import Clip, file_kind, open_image
+from bbrnet.data.readers.volume import Volume
 from bbrnet.data.smoothing import runs_of
 
 _OUTLINE_DETAIL = 7
@@ -139,6 +140,9 @@ def _planes(mask: Clip, image: Clip, source: Source, legend: Legend) -> Iterator
             values = dict(source.segments) or {name: value for value, name in legend.names.items()}
             return ((place, (plane,)) for place, plane in read_segments(mask, image, values))
     _check_fit(mask, image, (mask.count, mask.shape) == (image.count, image.shape))
+    if isinstance(mask, Volume):
+        # It is stored as its image is, whatever its own name and folder suggest.
+        mask.turned = isinstance(image, Volume) and image.turned
     return enumerate(mask.readings())
 
 

@@ -179,3 +179,10 @@ def test_an_image_may_say_that_it_is_one(tmp_path):
     save(tmp_path / "1_image.png", picture())
     save(tmp_path / "1_label.png", blob())
     assert [sample.frame.case for sample in samples(tmp_path)] == ["1_image"]
+
+
+@pytest.mark.parametrize(("image", "mask"), [("p1", "p1_label"), ("p1_image", "p1_mask")])
+def test_a_mask_stays_on_its_image_where_only_one_is_named_like_cardiacnets(tmp_path, image, mask):
+    save(tmp_path / f"images/ASD/{image}.nii", np.stack([blob(200)] * 2))
+    save(tmp_path / f"masks/ASD/{mask}.nii", np.stack([blob()] * 2))
+    assert [np.array_equal(sample.image, 200 * sample.mask) for sample in samples(tmp_path)] == [True] * 2
