@@ -25,7 +25,7 @@ from bbrnet.data.readers.headers import data_file
 from bbrnet.data.survey import Entry, Record, survey
 from bbrnet.errors import InputError
 
-_FORMAT = 3
+_FORMAT = 4
 """Raise this when a change to the readers changes any pixel or spacing."""
 _LENGTH_BYTES = 8
 

@@ -209,3 +209,11 @@ def test_a_mask_saved_with_no_geometry_lies_on_its_images_voxels(tmp_path):
     sitk.WriteImage(image, tmp_path / "images/a.nii")
     save(tmp_path / "masks/a.nii", clip(2) // 255)
     assert not problems(tmp_path)
+
+
+@pytest.mark.parametrize(("low", "high"), [(-0.18, 1.1), (0, 5.5), (-0.45, 0.55), (-0.3, 9)])
+def test_small_floats_that_are_not_quite_from_0_to_1_keep_their_contrast(tmp_path, low, high):
+    values = (low + picture() / 255 * (high - low)).astype(np.float32)
+    [grey] = read(save(tmp_path / "a.nii", values))
+    assert np.ptp(grey) == 255
+    assert np.corrcoef(grey.ravel(), values.ravel())[0, 1] > 0.98
