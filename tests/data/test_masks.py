@@ -182,3 +182,18 @@ def test_rims_in_a_few_slices_pass_and_site_toml_can_vouch_for_the_rest(tmp_path
     assert [problem.file[-7:] for problem in Site.open(tmp_path, labels=HEART).inspect().problems] == ["all.nii"]
     (tmp_path / "site.toml").write_text("thin_structures = true")
     assert not problems(tmp_path, labels=HEART)
+
+
+@pytest.mark.parametrize("labels", [None, {"left_ventricle": 1}])
+def test_structures_beside_an_unnamed_255_are_not_taken_for_its_blur(tmp_path, labels):
+    mask = rings(200)
+    mask[:, :30] = 255
+    with pytest.raises(InputError, match=r"a\.png: has .*2, 3, 255"):
+        site_with(tmp_path, labels, "a.png", mask).prepare((32, 32))
+
+
+@pytest.mark.parametrize("quality", [30, 75, 95])
+def test_a_two_valued_jpeg_that_was_saved_again_as_png_is_cut_at_half(tmp_path, quality):
+    once = save(tmp_path / "once.jpg", (rings(200) == 1).astype(np.uint8) * 255, quality=quality)
+    with Image.open(once) as mask:
+        assert_is_the_cavity(site_with(tmp_path / "site", None, "a.png", mask), 0.99)

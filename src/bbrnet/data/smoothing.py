@@ -96,4 +96,7 @@ def _is_blur(level: np.ndarray, lossy: bool) -> bool:
     if len(np.unique(level[stray])) <= 2:
         # So few values are blur only as a line between the two real ones.
         return bool((spread(level, 5)[stray] > 0.99).all())
+    # Beside 255, labels such as 1 and 2 are as faint as noise. But they are solid over more than a JPEG block.
+    if len(np.unique(level[spread(level, _BODY_WIDTH) == 0])) > 2:
+        return False
     return int((stray & (np.abs(level) > 0.02) & (level < 0.95) & (spread(level, 5) == 0)).sum()) <= _MOST_FLAT_PIXELS
