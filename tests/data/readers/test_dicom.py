@@ -146,3 +146,11 @@ def test_a_mask_that_a_converter_stored_upside_down_is_refused(tmp_path, down, r
     mask.SetDirection((1, 0, 0, 0, down, 0, 0, 0, 1))
     sitk.WriteImage(mask, tmp_path / "a_mask.nii.gz")
     assert ("orientation LAS" in problems(tmp_path)) == refused
+
+
+def test_a_label_map_of_a_lossy_image_is_not_taken_for_a_jpeg(tmp_path):
+    image = ultrasound(picture())
+    image.LossyImageCompression, image.LossyImageCompressionRatio = "01", 10
+    store(tmp_path / "a.dcm", image)
+    store(tmp_path / "seg.dcm", segmentation(image, chambers(2), [VENTRICLE, ATRIUM], "LABELMAP"))
+    assert np.array_equal(samples(tmp_path)[0].mask, chambers(2))

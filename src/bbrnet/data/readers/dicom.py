@@ -43,7 +43,8 @@ class Dicom(Clip):
         if not (syntax := header.file_meta.TransferSyntaxUID).is_compressed:
             claimed = self.count * self.shape[0] * self.shape[1] * header.BitsAllocated // 8
             self._check_bytes(claimed, path, compressed=syntax.is_deflated)
-        self.lossy = header.get("LossyImageCompression") == "01"
+        # A Segmentation repeats this flag from its source image.
+        self.lossy = header.get("LossyImageCompression") == "01" and "SegmentSequence" not in header
         self.frame_rate = _frame_rate(header)
         self.timed = header.get("Modality") == "US" or self.frame_rate is not None
         if list(header.get("ImageOrientationPatient") or _AXIAL) == _AXIAL:
