@@ -172,3 +172,21 @@ def test_masks_for_cardiacnet_are_turned_with_their_images_wherever_they_lie(tmp
         nibabel.save(nibabel.Nifti1Image(stack.T, np.eye(4)), tmp_path / f"site/ASD/001_{name}.nii")
     predict_files(version(), tmp_path / "site/ASD/001_image.nii", tmp_path / "out", Options())
     assert evaluate_masks(tmp_path / "out", Site.open(tmp_path / "site", labels={"myocardium": 2})).dice == 1
+
+
+def test_results_of_two_sites_in_one_folder_are_told_apart_by_their_inputs(tmp_path):
+    sizes = {"a": 1, "b": 0.5}
+    sites = [write_site(tmp_path / name, [({"case": "1"}, heart(size), heart(size))]) for name, size in sizes.items()]
+    for site in sites:
+        predict_files(version(), site.path / "images", tmp_path / "out", Options())
+    assert [evaluate_masks(tmp_path / "out", site).dice for site in sites] == [1, 1]
+    (tmp_path / "out/1-2.png").unlink()
+    with pytest.raises(InputError, match="no mask for the case 1"):
+        evaluate_masks(tmp_path / "out", sites[1])
+
+
+def test_a_missing_mask_is_not_replaced_by_that_of_a_namesake_in_another_folder(tmp_path):
+    cases = [({"case": f"{split}/1"}, heart(size), heart(size)) for split, size in (("train", 1), ("test", 0.5))]
+    save(tmp_path / "tool/train/1.png", heart())
+    with pytest.raises(InputError, match="no mask for the case test/1"):
+        evaluate_masks(tmp_path / "tool", write_site(tmp_path / "site", cases))

@@ -17,6 +17,7 @@ from bbrnet.data.readers import file_kind, find_images, open_image, stem
 from bbrnet.data.site import Site
 from bbrnet.data.site_file import read_labels, read_site_file
 from bbrnet.data.writers import FRAMES
+from bbrnet.data.writers.destination import located, result_names
 
 _ENDING = re.compile(r"[_-](mask|gt|label|seg|segmentation|pred|prediction)$")
 
@@ -29,11 +30,18 @@ class OtherMasks:
         self.legend = _own_legend(folder) or site.legend
         self.structures = self.legend.structures
         self._files: dict[str, set[Path]] = defaultdict(set)
+        """By each ending of their paths, and by the whole path after a slash."""
         for file in find_images(folder):
             path = file.parent if file.parent.suffix == FRAMES and file.parent != folder else file
-            for name in _tails((*path.relative_to(folder).parts[:-1], stem(path).removesuffix(FRAMES))):
+            names = _tails((*path.relative_to(folder).parts[:-1], stem(path).removesuffix(FRAMES)))
+            self._files[f"/{names[0]}"].add(path)
+            for name in names:
                 self._files[name].add(path)
                 self._files[_ENDING.sub("", name)].add(path)
+        self._results = result_names(folder)
+        # `train/1` is that case's mask, and must not stand in for a missing `test/1`.
+        nested = sorted((case.name for case in site.cases if "/" in case.name), key=len)
+        self._reserved = {path: name for name in nested for path in self._files.get(name.casefold(), ())}
 
     def segment(self, samples: Iterable[Sample]) -> Iterator[tuple[Sample, Pixels]]:
         """Each sample with the other tool's labels, numbered like its mask. It ends by raising for every bad file."""
@@ -66,13 +74,22 @@ class OtherMasks:
         ).mask(0)
 
     def _find(self, case: Case) -> Path:
-        image = case.source.image
-        for name in (case.name.casefold(), *_tails((*image.parts[-4:-1], stem(image)))):
-            if len(paths := sorted(self._files.get(name, ()))) > 1:
+        for paths in map(sorted, self._candidates(case)):
+            if len(paths) > 1:
                 raise FileError(paths[0], f"and {paths[1]} both fit the case {case.name}. Keep one of them.")
             if paths:
                 return paths[0]
-        raise FileError(self.folder, f"has no mask for the case {case.name}. Add one named like {image.name}.")
+        like = self._results.get(located(case.source.image), case.source.image.name)
+        raise FileError(self.folder, f"has no mask for the case {case.name}. Add one named like {like}.")
+
+    def _candidates(self, case: Case) -> Iterator[Iterable[Path]]:
+        """What `predict` wrote for this very image, or else the files of each name that the case goes by."""
+        image = case.source.image
+        if result := self._results.get(located(image)):
+            yield self._files.get(f"/{result.casefold()}", ())
+            return
+        for name in (case.name.casefold(), *_tails((*image.parts[-4:-1], stem(image)))):
+            yield (path for path in self._files.get(name, ()) if self._reserved.get(path, case.name) == case.name)
 
 
 def _tails(parts: Sequence[str]) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from bbrnet.data.problems import FileError, Problem, collect, read_text, reading
@@ -25,17 +26,17 @@ def find_inputs(inputs: Iterable[Path], out: Path, problems: list[Problem]) -> d
     for given in inputs:
         with collect(problems), reading(given):
             if not given.is_dir():
-                found.setdefault(_located(given), stem(given))
+                found.setdefault(located(given), stem(given))
                 continue
             if given.resolve() == out.resolve():
                 raise InputError(f"{out}: this folder is also an input. Give --out a folder of its own.")
             images = [path for path in find_images(given) if not _accompanies(path)]
             if out.resolve().is_relative_to(given.resolve()) and (out / _SOURCES).is_file():
-                images = [path for path in images if not _located(path).is_relative_to(out.resolve())]
+                images = [path for path in images if not located(path).is_relative_to(out.resolve())]
             if not images:
                 raise FileError(given, "holds no image that can be read. Give a folder of pictures, clips or volumes.")
             for path in images:
-                found.setdefault(_located(path), _name_below(given, path))
+                found.setdefault(located(path), _name_below(given, path))
     return found
 
 
@@ -66,6 +67,13 @@ def claim_names(wanted: dict[Path, str], out: Path, structures: tuple[str, ...])
         (folder / _SOURCES).write_text(json.dumps({name: str(path) for path, name in names.items()}, indent=2))
         (folder / _LABELS).write_text(json.dumps(labels, indent=2))
     return {path: names[path] for path in wanted}
+
+
+def result_names(out: Path) -> dict[Path, str]:
+    """The name of each input's results in `out`. Empty for a folder that `predict` did not write."""
+    with suppress(InputError):
+        return {Path(source): name for name, source in _read_table(out / _SOURCES, str).items()}
+    return {}
 
 
 def _spare_inputs(names: dict[Path, str], out: Path) -> None:
@@ -140,7 +148,7 @@ def _foreign(path: Path) -> InputError:
     return InputError(f"{path}: this is not a result of `predict`, and could be replaced. Give --out another folder.")
 
 
-def _located(path: Path) -> Path:
+def located(path: Path) -> Path:
     """One spelling for a file. A link keeps its own name, which may be all that tells its format."""
     return path.parent.resolve() / path.name
 
