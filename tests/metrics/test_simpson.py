@@ -77,3 +77,10 @@ def test_textbook_rule_gives_the_volumes_of_the_first_camus_release(shared_data)
 
     result = measure(read, (0.154, 0.308), "textbook")
     assert (result.edv_ml, result.esv_ml, result.ef_percent) == pytest.approx((119.1, 60.3, 49.4), rel=0.02)
+
+
+@pytest.mark.parametrize("rule", ["textbook", "camus"])
+def test_a_phase_in_millimetres_is_not_divided_by_one_in_pixels(rule):
+    systole = [cut_discs(ellipse(40, 20))]
+    mixed, bare = (ejection([cut_discs(ellipse(50, 25), spacing)], systole, rule) for spacing in ((0.5, 0.5), None))
+    assert (mixed.ef_percent, mixed.edv_ml) == (pytest.approx(bare.ef_percent), None)
