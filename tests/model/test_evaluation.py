@@ -190,3 +190,16 @@ def test_a_missing_mask_is_not_replaced_by_that_of_a_namesake_in_another_folder(
     save(tmp_path / "tool/train/1.png", heart())
     with pytest.raises(InputError, match="no mask for the case test/1"):
         evaluate_masks(tmp_path / "tool", write_site(tmp_path / "site", cases))
+
+
+def test_a_view_that_only_the_cases_name_shows_not_to_be_apical_is_left_out(tmp_path):
+    cases = [
+        ({"case": f"{patient}_{view}_{phase}", "patient": patient, "split": "test"}, heart(size), heart(size))
+        for patient, views in (("a", ("A4C", "PLAX", "PSAX")), ("b", ("A3C",)), ("c", ("subcostal_4CH",)))
+        for view in views
+        for phase, size in (("ED", 1), ("ES", 0.8))
+    ]
+    site = write_site(tmp_path / "site", cases)
+    assert list(evaluate(version(), site).echo.drawn) == ["a"]
+    exams = predict_files(version(), site.path / "images", tmp_path / "out", Options()).exams
+    assert [exam["files"] for exam in exams] == [["a_A4C_ED", "a_A4C_ES"]]

@@ -11,12 +11,20 @@ Exam = Mapping[tuple[str, str], Discs | None]
 """The cavity in each (view, phase), or None where it is empty. The view is `2CH`, `4CH`, or empty if unknown."""
 
 _VIEW = re.compile(r"(?<![a-z0-9])(?:ap?|apical[ _-]?)?([24])[ _-]?c(?:h|hamber)?(?![a-z0-9])", re.IGNORECASE)
+_OTHER_VIEW = re.compile(
+    r"(?<![a-z0-9])(?:plax|psax|sax|parasternal|subcostal|ap?[35]ch?|[35][ _-]?ch(?:amber)?)(?![a-z0-9])", re.IGNORECASE
+)
 _PHASE = re.compile(r"(?<![a-z0-9])(?:e([ds])|end[ _-]?([ds])(?:ia|y)stol(?:e|ic))(?![a-z0-9])", re.IGNORECASE)
 
 
 def view_in(text: str) -> str:
     """`2CH` or `4CH` for text that holds such as `A4C` or `apical 2-chamber`; otherwise empty."""
     return f"{found[1]}CH" if (found := _VIEW.search(text)) else ""
+
+
+def is_other_view(text: str) -> bool:
+    """Whether text names a view in which the rule of discs does not hold, such as `PSAX` or `A3C`."""
+    return bool(_OTHER_VIEW.search(text))
 
 
 def phase_in(text: str) -> str:

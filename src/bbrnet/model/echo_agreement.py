@@ -12,7 +12,7 @@ from bbrnet.data.case import Case
 from bbrnet.data.readers import open_image
 from bbrnet.data.site import Site
 from bbrnet.metrics.agreement import Agreement
-from bbrnet.metrics.exams import PHASES, complete_views, exam_ejection, phase_in, view_in
+from bbrnet.metrics.exams import PHASES, complete_views, exam_ejection, is_other_view, phase_in, view_in
 from bbrnet.metrics.phases import find_phases
 from bbrnet.metrics.simpson import CAVITY, Ejection, Rule
 from bbrnet.model.frame_scores import FrameScores
@@ -78,8 +78,8 @@ def _exams(site: Site, frames: Sequence[FrameScores]) -> tuple[dict[str, _Slots]
     ambiguous = set()
     for name, group in groupby((each for each in frames if each.drawn), lambda each: each.frame.case):
         case, drawn = cases[name], list(group)
-        view = view_in(case.columns.get("view") or name)
-        if case.columns.get("view") and not view:
+        view = view_in(text := case.columns.get("view") or name)
+        if is_other_view(text) or (case.columns.get("view") and not view):
             continue  # The rule of discs needs an apical view.
         if len(drawn) > 1:
             if _is_clip(case, drawn) and (found := find_phases([each.values["area_drawn"][CAVITY] for each in drawn])):

@@ -14,7 +14,7 @@ from bbrnet.data.frames import Shape
 from bbrnet.data.readers import stem
 from bbrnet.metrics.areas import areas
 from bbrnet.metrics.dice import Scores
-from bbrnet.metrics.exams import PHASES, complete_views, exam_ejection, exam_name, phase_in, view_in
+from bbrnet.metrics.exams import PHASES, complete_views, exam_ejection, exam_name, is_other_view, phase_in, view_in
 from bbrnet.metrics.phases import find_phases
 from bbrnet.metrics.simpson import CAVITY, Discs, Rule, cut_discs
 from bbrnet.model.predictor import Outlined
@@ -91,8 +91,7 @@ def exam_rows(files: Mapping[str, Findings], inputs: Mapping[str, Path], rule: R
     """The ejection fraction of each exam: the inputs of one folder whose names differ only in view and phase."""
     exams: dict[tuple[Path, str], dict[str, str]] = defaultdict(dict)
     for name, findings in files.items():
-        if findings.phases:
-            title = stem(inputs[name])
+        if findings.phases and not is_other_view(title := stem(inputs[name])):
             exams[inputs[name].parent, exam_name(title)][name] = view_in(title)
     return [row for views in exams.values() for row in _measure({name: files[name] for name in views}, views, rule)]
 
