@@ -203,3 +203,12 @@ def test_a_view_that_only_the_cases_name_shows_not_to_be_apical_is_left_out(tmp_
     assert list(evaluate(version(), site).echo.drawn) == ["a"]
     exams = predict_files(version(), site.path / "images", tmp_path / "out", Options()).exams
     assert [exam["files"] for exam in exams] == [["a_A4C_ED", "a_A4C_ES"]]
+
+
+def test_ignored_pixels_count_in_no_area_or_volume(tmp_path):
+    cases = exam("a", heart(0.8))
+    for _, _, drawn in cases:
+        drawn[36:] = 255
+    evaluation = evaluate(version(), write_site(tmp_path, cases, "left_ventricle = 1\nmyocardium = 2\nignore = 255"))
+    assert all(each.values["area_predicted"] == each.values["area_drawn"] for each in evaluation.frames)
+    assert evaluation.echo.predicted == evaluation.echo.drawn

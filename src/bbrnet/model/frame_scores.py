@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bbrnet.data.frames import Frame, Pixels, Sample
+import numpy as np
+
+from bbrnet.data.frames import IGNORE, Frame, Pixels, Sample
 from bbrnet.metrics.areas import areas
 from bbrnet.metrics.dice import Scores, frame_dice, mean_per_patient, mean_per_structure, site_mean
 from bbrnet.metrics.distances import Distances, frame_distances
@@ -28,8 +30,8 @@ class FrameScores:
         distances = frame_distances(labels, sample.mask, structures, spacing)
         for measure in Distances._fields:
             values[measure] = {name: getattr(each, measure) for name, each in distances.items()}
-        discs = []
-        for measure, mask in (("area_drawn", sample.mask), ("area_predicted", labels)):
+        discs, counted = [], np.where(sample.mask == IGNORE, sample.mask, labels)
+        for measure, mask in (("area_drawn", sample.mask), ("area_predicted", counted)):
             values[measure] = areas(mask, structures, spacing)
             discs.append(cut_discs(mask == structures.index(CAVITY) + 1, spacing) if CAVITY in structures else None)
         return cls(sample.frame, values, *discs)
