@@ -197,3 +197,11 @@ def test_an_exam_is_the_files_of_one_input_folder_whatever_their_results_are_nam
     patients = [[results.files[name].input.parent.name for name in exam["files"]] for exam in results.exams]
     assert patients == [["anna"], ["bob"], ["cleo", "cleo"]]
     assert [exam["planes"] for exam in predict([tmp_path / "anna", tmp_path / "bob"], tmp_path / "two").exams] == [1, 1]
+
+
+def test_a_clip_that_was_trimmed_keeps_no_frames_from_its_earlier_result(tmp_path):
+    for count in (9, 5):
+        predict(save_video(tmp_path / "clip.avi", beat(count)), tmp_path / "out", overlay=True)
+    assert (
+        len(list(tmp_path.glob("out/clip.frames/*.png"))) == len(list(tmp_path.glob("out/clip.overlay.frames/*"))) == 5
+    )

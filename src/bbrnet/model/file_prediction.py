@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 from bbrnet.data.case import Stack
 from bbrnet.data.problems import FileError, Problem
 from bbrnet.data.readers import Clip, open_image, stem
-from bbrnet.data.writers import Maker, ending, write_labels
+from bbrnet.data.writers import Maker, drop_frames_from, ending, write_labels
 from bbrnet.data.writers.array import write_float16
 from bbrnet.data.writers.destination import ECHO_TABLE, FRAMES_TABLE, claim_names, find_inputs
 from bbrnet.data.writers.picture import write_pictures
@@ -117,8 +117,11 @@ class _Job:
 
                 _overlapped(self.predictor.batches(clip), keep)
             written = sorted((path.name for path in folder.iterdir()), key=len)
+        outputs = [base.parent / name for name in written]
+        for frames in filter(Path.is_dir, outputs):
+            drop_frames_from(clip.count, frames)
         findings.finish(stem(clip.path), timed=is_timed(clip, self.options.stacks))
-        return Predicted(clip.path, [base.parent / name for name in written], findings)
+        return Predicted(clip.path, outputs, findings)
 
     def _sinks(self, clip: Clip, base: Path, stack: ExitStack) -> Iterator[Callable[[Outlined], object]]:
         """Open each file that was asked for, and yield what adds a frame to it."""

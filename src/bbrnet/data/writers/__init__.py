@@ -1,5 +1,6 @@
 """Labels in the format and geometry of their image. A format's library loads when its first file is written."""
 
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -46,3 +47,10 @@ def frame_path(base: Path, suffix: str, index: int, count: int) -> Path:
     folder = ending(base, FRAMES)
     folder.mkdir(exist_ok=True)
     return folder / f"{index:05d}{suffix}"
+
+
+def drop_frames_from(count: int, folder: Path) -> None:
+    """Remove the frames that an earlier, longer clip of the same name left in a folder of frames."""
+    for path in folder.iterdir():
+        if re.fullmatch(r"[0-9]{5}\.(png|dcm)", path.name) and int(path.stem) >= count:
+            path.unlink()
