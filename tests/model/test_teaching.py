@@ -191,3 +191,17 @@ def test_extending_keeps_the_earlier_data_familiar(model_a, site_a, follow_up):
     assert model_a.update(follow_up, extend=True).current == 2
     assert not model_a.predict(image).unfamiliar
     assert not model_a.predict(min(follow_up.path.glob("images/*"))).unfamiliar
+
+
+def test_gains_on_new_frames_of_the_same_patients_do_not_hide_a_loss_on_their_witnesses(
+    site_a, follow_up, tiny, tmp_path
+):
+    settings = [*tiny, "schedule.steps=100", "witness.frames=1"]
+    site = Site.open(site_a, labels=["myocardium=background"])
+    model = Model.train(site, tmp_path / "model", overrides=settings)
+    result = model.update(follow_up, extend=True, method="finetune", overrides=["schedule.update_steps=40"])
+    assert model.evaluate(site, version=2).dice < model.evaluate(site, version=1).dice - 0.2
+    assert result.verdict == "fail"
+    assert result.reasons[0].startswith("site-a's earlier data changed by")
+    model.forget(gone := patients(site_a, "val")[0], "site-a")
+    assert gone not in json.dumps(json.loads((model.folder / "versions/2/version.json").read_text())["scores"])

@@ -84,9 +84,8 @@ class Draft:
     def _version(self, stage: Stage) -> Version:
         writer, run, learner, baseline = self.writer, self.run, stage.learner, self.jury.baseline
         number, name = writer.index.versions + 1, run.material.site.name
-        scores = {site: trial.scores(learner.network) for site, trial in self.trials.items()}
-        earlier = sorted({frame.patient for frame in self._stored_witnesses(name)})
-        scores[name] = scores[name].model_copy(update={"earlier": earlier})
+        earlier = {name: len(self._stored_witnesses(name))}
+        scores = {site: trial.scores(learner.network, earlier.get(site, 0)) for site, trial in self.trials.items()}
         replay = [store_sample(writer, kept.sample, "replay", kept.priority) for kept in learner.memory]
         fresh = run.material.site.read(self.witnesses)
         witnesses = self.inherited + [store_sample(writer, sample, "witness") for sample in fresh]

@@ -4,11 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from bbrnet.data.frames import Sample
+from bbrnet.metrics.dice import Scores, frame_dice, mean_per_patient
 from bbrnet.model.loaded import load_network
 from bbrnet.networks.base import Network
+from bbrnet.networks.segmenter import Segmenter
 from bbrnet.store.folder import Folder
-from bbrnet.store.records import Patients, SiteScores, Source
-from bbrnet.training.scoring import score
+from bbrnet.store.records import SiteScores, Source
+
+Frames = list[tuple[str, Scores]]
+"""Each frame's patient and Dice, in order."""
 
 
 @dataclass(frozen=True)
@@ -17,18 +21,28 @@ class Trial:
 
     source: Source
     frames: Callable[[], Iterable[Sample]]
-    before: Patients
-    first: dict[str, Patients]
+    before: Frames
+    first: dict[str, Frames]
     """For each structure, the scores of the version that first learnt it at this site."""
 
-    def scores(self, network: Network) -> SiteScores:
-        """Score the network on trial. What it is the first to learn is held against itself."""
-        after = score(network, self.frames())
+    def scores(self, network: Network, witnesses: int = 0) -> SiteScores:
+        """Score the network on trial. Where a site is being extended, the last frames are its earlier `witnesses`."""
+        after = _score(network, self.frames())
+        whole = self._by_patient(after, slice(None))
+        if not witnesses:
+            return whole
+        alone = self._by_patient(after, slice(-witnesses, None))
+        mixed = whole.without(whole.after.keys() - alone.after.keys()) != alone
+        return whole.model_copy(update={"earlier": sorted(alone.after), "witnessed": alone if mixed else None})
+
+    def _by_patient(self, frames: Frames, part: slice) -> SiteScores:
+        """What the network on trial is the first to learn is held against itself."""
+        before, after = mean_per_patient(self.before[part]), mean_per_patient(frames[part])
         first = {patient: {s: dice for s, dice in row.items() if s not in self.first} for patient, row in after.items()}
-        for name, patients in self.first.items():
-            for patient, row in patients.items():
+        for name, scored in self.first.items():
+            for patient, row in mean_per_patient(scored[part]).items():
                 first[patient] |= {name: row[name]} if name in row else {}
-        return SiteScores(source=self.source, before=self.before, after=after, first=first)
+        return SiteScores(source=self.source, before=before, after=after, first=first)
 
 
 class Jury:
@@ -52,6 +66,11 @@ class Jury:
     def trial(self, site: str, source: Source, frames: Callable[[], Iterable[Sample]]) -> Trial:
         """Score the earlier versions afresh, so that every pair comes from the same frames and the same machine."""
         teachers = {s: n for n, lesson in reversed(self.lessons) if lesson.site == site for s in lesson.structures}
-        scores = {n: score(self.network(n), frames()) for n in {self.baseline, *teachers.values()} if n is not None}
-        before = scores[self.baseline] if self.baseline else {}
+        scores = {n: _score(self.network(n), frames()) for n in {self.baseline, *teachers.values()} if n is not None}
+        before = scores[self.baseline] if self.baseline else []
         return Trial(source, frames, before, {name: scores[number] for name, number in teachers.items()})
+
+
+def _score(network: Network, samples: Iterable[Sample]) -> Frames:
+    segmented = Segmenter(network).segment(samples)
+    return [(sample.frame.patient, frame_dice(labels, sample.mask, sample.structures)) for sample, labels in segmented]

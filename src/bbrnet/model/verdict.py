@@ -34,9 +34,10 @@ def judge(scores: Mapping[str, SiteScores], baseline: int | None, settings: Verd
     findings = []
     for site, rows in scores.items():
         findings += _compare_both(site, rows, settings)
-        # Gains on an extended site's new patients must not hide a loss on its old ones.
-        if len(rows.earlier) >= FEWEST_PATIENTS and (newcomers := rows.after.keys() - set(rows.earlier)):
-            findings += _compare_both(f"{site}'s earlier data", rows.without(newcomers), settings)
+        # Gains on an extended site's new data must not hide a loss on its old.
+        newcomers = rows.after.keys() - set(rows.earlier)
+        if len(rows.earlier) >= FEWEST_PATIENTS and (newcomers or rows.witnessed):
+            findings += _compare_both(f"{site}'s earlier data", rows.witnessed or rows.without(newcomers), settings)
     outcomes = {finding.outcome for finding in findings}
     outcome: Outcome = "fail" if "fail" in outcomes else "inconclusive" if "inconclusive" in outcomes else "pass"
     return Verdict(outcome=outcome, reasons=_reasons(findings, outcome, baseline), findings=findings)

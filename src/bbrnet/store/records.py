@@ -76,12 +76,16 @@ class SiteScores(Config):
     first: Patients
     earlier: list[str] = Field(default_factory=list)
     """Where the site is being extended, the patients who were its witnesses already."""
+    witnessed: "SiteScores | None" = None
+    """Where those patients were scored on other frames too, the scores on their witness frames alone."""
 
     def without(self, patients: set[str]) -> Self:
         """The same scores, less those patients'."""
         columns = {"before": self.before, "after": self.after, "first": self.first}
         kept = {name: {p: row for p, row in rows.items() if p not in patients} for name, rows in columns.items()}
-        return self.model_copy(update=kept | {"earlier": [p for p in self.earlier if p not in patients]})
+        earlier = [p for p in self.earlier if p not in patients]
+        witnessed = self.witnessed and self.witnessed.without(patients)
+        return self.model_copy(update=kept | {"earlier": earlier, "witnessed": witnessed})
 
 
 class Finding(Config):
