@@ -58,3 +58,12 @@ def test_itk_labels_share_their_images_grid(tmp_path, size, suffix):
     labels = sitk.ReadImage(tmp_path / f"out{suffix}")
     assert np.array_equal(sitk.GetArrayFromImage(labels), voxels(size).T)
     assert labels.IsSameImageGeometryAs(image)
+
+
+@pytest.mark.parametrize("name", ["out/EF 50%.v2", "out/a%20b", "out/LIST1", "top 5%/x"])
+def test_metaimage_labels_are_one_file_where_their_path_would_be_misread(tmp_path, name):
+    sitk.WriteImage(sitk.GetImageFromArray(80 * voxels((5, 7, 9))), tmp_path / "in.mhd")
+    (tmp_path / name).parent.mkdir()
+    label(tmp_path / "in.mhd", tmp_path / name)
+    [written] = (tmp_path / name).parent.iterdir()
+    assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(written)), voxels((5, 7, 9)))

@@ -21,6 +21,8 @@ def write_labels(clip: Clip, base: Path, maker: Maker) -> Iterator[Write]:
     suffix = clip.path.suffix.lower().replace("nhdr", "nrrd")
     source.SetImageIO("NrrdImageIO" if suffix == ".nrrd" else "MetaImageIO")
     source.ReadImageInformation()
+    if suffix == ".mhd" and ("%" in str(base) or base.name.startswith("LIST")):
+        suffix = ".mha"  # ITK would take the data file's path for a pattern, or a list, of slices.
     labels = sitk.GetImageFromArray(clip.to_stored(np.stack(frames)), isVector=False)
     labels.SetOrigin(source.GetOrigin())
     labels.SetSpacing(source.GetSpacing())
