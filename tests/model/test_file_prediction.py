@@ -3,6 +3,7 @@ import json
 import math
 import shutil
 import tracemalloc
+from pathlib import Path
 
 import av
 import nibabel
@@ -12,6 +13,7 @@ from PIL import Image
 from pydicom.data import get_testdata_file
 
 from bbrnet import InputError
+from bbrnet.data.writers.destination import claim_names
 from bbrnet.model.file_prediction import Options, predict_files
 from tests.model.greys import beat, heart, save, version
 
@@ -205,3 +207,11 @@ def test_a_clip_that_was_trimmed_keeps_no_frames_from_its_earlier_result(tmp_pat
     assert (
         len(list(tmp_path.glob("out/clip.frames/*.png"))) == len(list(tmp_path.glob("out/clip.overlay.frames/*"))) == 5
     )
+
+
+def test_naming_many_inputs_of_one_name_takes_linear_time(tmp_path, monkeypatch):
+    wanted = {tmp_path / f"patient{number}/IM1": "IM1" for number in range(300)}
+    calls, equal = [], Path.__eq__
+    monkeypatch.setattr(Path, "__eq__", lambda *paths: calls.append(1) or equal(*paths))
+    assert len(set(claim_names(wanted, tmp_path / "out", ("lesion",)).values())) == 300
+    assert len(calls) < 30 * 300

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -110,12 +110,12 @@ def _told_apart(wanted: dict[Path, str]) -> dict[Path, str]:
         rivals[name.casefold()].append(path)
     names = dict(wanted)
     for paths in rivals.values():
-        folders = [path.parent for path in paths]
-        if len(set(folders)) > 1:
-            root = Path(os.path.commonpath(folders))
+        folders = Counter(path.parent for path in paths)
+        if len(folders) > 1:
+            root = Path(os.path.commonpath(list(folders)))
             names.update({path: _name_below(root, path) for path in paths})
         for path in paths:
-            if folders.count(path.parent) > 1:
+            if folders[path.parent] > 1:
                 names[path] += path.name.removeprefix(stem(path))
     return names
 
