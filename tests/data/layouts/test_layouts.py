@@ -186,3 +186,11 @@ def test_a_mask_stays_on_its_image_where_only_one_is_named_like_cardiacnets(tmp_
     save(tmp_path / f"images/ASD/{image}.nii", np.stack([blob(200)] * 2))
     save(tmp_path / f"masks/ASD/{mask}.nii", np.stack([blob()] * 2))
     assert [np.array_equal(sample.image, 200 * sample.mask) for sample in samples(tmp_path)] == [True] * 2
+
+
+@pytest.mark.parametrize(("read", "unread"), [("train", "test_set"), (".", "test")])
+def test_a_folder_of_cases_that_is_not_read_is_named(tmp_path, read, unread):
+    for seed, folder in enumerate((read, unread)):
+        save(tmp_path / folder / "images/a.png", picture(seed))
+        save(tmp_path / folder / "masks/a.png", blob())
+    assert f"Nothing is read from {unread}/." in Site.open(tmp_path).notes[0]

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bbrnet.data.case import Found
+from bbrnet.data.case import Found, some
 from bbrnet.data.folders import child, subfolders
 from bbrnet.data.layouts.pairing import named_images, pair
 from bbrnet.data.layouts.segments import DicomIndex
@@ -15,6 +15,12 @@ def find(folder: Path) -> Found | None:
     if not parts:
         return None
     found = Found("images and masks")
+    others = [f"{s.name}/" for s in subfolders(folder) if "" not in parts or parse_split(s.name)]
+    if unread := [name for name in others if name not in parts]:
+        found.notes.append(
+            f"Nothing is read from {some(unread)}. Cases go in images/ and masks/, either at the top or in "
+            "each of train/, val/ and test/."
+        )
     images: dict[Path, str] = {}
     masks: dict[Path, str] = {}
     for prefix, (image_folder, mask_folder) in parts.items():
