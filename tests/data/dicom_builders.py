@@ -43,16 +43,20 @@ def segmentation(image, mask, segments, kind="BINARY", frame=None):
     if frame:
         still.SOPClassUID = UltrasoundImageStorage
         del still.NumberOfFrames
+    result = series_segmentation([still], mask, segments, kind)
+    for group in result.PerFrameFunctionalGroupsSequence if frame else ():
+        group.DerivationImageSequence[0].SourceImageSequence[0].ReferencedFrameNumber = frame
+    return result
+
+
+def series_segmentation(images, masks, segments, kind="BINARY"):
     descriptions = [
         highdicom.seg.SegmentDescription(number, label, codes.SCT.AnatomicalStructure, code, "MANUAL")
         for number, (label, code) in enumerate(segments, 1)
     ]
-    result = highdicom.seg.Segmentation(
-        [still], np.asarray(mask), kind, descriptions, generate_uid(), 2, generate_uid(), 1, "m", "m", "1", "1"
+    return highdicom.seg.Segmentation(
+        images, np.asarray(masks), kind, descriptions, generate_uid(), 2, generate_uid(), 1, "m", "m", "1", "1"
     )
-    for group in result.PerFrameFunctionalGroupsSequence if frame else ():
-        group.DerivationImageSequence[0].SourceImageSequence[0].ReferencedFrameNumber = frame
-    return result
 
 
 def store(path, data):

@@ -18,6 +18,7 @@ import numpy as np
 from PIL import Image
 
 from bbrnet.data.case import Source, Stack
+from bbrnet.data.folders import stamp
 from bbrnet.data.frames import Pixels, Shape
 from bbrnet.data.legend import Legend
 from bbrnet.data.problems import Problem
@@ -53,7 +54,7 @@ def kept(folder: Path, site: Path, sources: Sequence[Source], legend: Legend, sh
     from filelock import FileLock
 
     path = folder / f"{_hash(_FORMAT, site, legend, shape)}.frames"
-    keys = [_hash(source, *map(_stamp, _files(source))) for source in sources]
+    keys = [_hash(source, *map(stamp, _files(source))) for source in sources]
     wanted = dict(zip(keys, sources, strict=True))
     with _writing(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -152,15 +153,6 @@ def _files(source: Source) -> list[Path]:
     with suppress(OSError):
         files += {data_file(path): None for path in files}.keys() - files
     return sorted(files)
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    """The change time also catches a file that was replaced by one of the same size and date."""
-    try:
-        status = path.stat()
-    except OSError:
-        return ()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _hash(*parts: object) -> str:

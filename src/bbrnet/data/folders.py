@@ -40,3 +40,12 @@ def unwrapped(folder: Path) -> Path:
             break
         folder = entries[0]
     return folder
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """The change time also catches a file that was replaced by one of the same size and date."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns

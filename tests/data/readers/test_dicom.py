@@ -9,8 +9,18 @@ from pydicom.pixels import apply_color_lut
 
 from bbrnet import InputError, Site
 from bbrnet.data.readers import file_kind, open_image
+from bbrnet.data.readers.dicom import Dicom
 from tests.data.builders import blob, chambers, clip, cut_short, drawn_on, picture, problems, samples, save
-from tests.data.dicom_builders import ATRIUM, LESION, VENTRICLE, region, segmentation, store, ultrasound
+from tests.data.dicom_builders import (
+    ATRIUM,
+    LESION,
+    VENTRICLE,
+    region,
+    segmentation,
+    series_segmentation,
+    store,
+    ultrasound,
+)
 
 
 def read(path):
@@ -154,3 +164,19 @@ def test_a_label_map_of_a_lossy_image_is_not_taken_for_a_jpeg(tmp_path):
     store(tmp_path / "a.dcm", image)
     store(tmp_path / "seg.dcm", segmentation(image, chambers(2), [VENTRICLE, ATRIUM], "LABELMAP"))
     assert np.array_equal(samples(tmp_path)[0].mask, chambers(2))
+
+
+def test_a_segmentation_of_a_series_is_decoded_once_for_all_its_slices(tmp_path, monkeypatch):
+    slices = [pydicom.dcmread(sample_file("CT_small.dcm")) for _ in range(12)]
+    masks = np.zeros((12, 128, 128), np.uint8)
+    for place, image in enumerate(slices):
+        image.SOPInstanceUID, image.ImagePositionPatient = uid.generate_uid(), [0, 0, place]
+        store(tmp_path / f"{place:02d}.dcm", image)
+        masks[place, :place, :10] = 1
+    store(tmp_path / "seg.dcm", series_segmentation(slices, masks, [LESION]))
+    decoded, readings = [], Dicom.readings
+    monkeypatch.setattr(Dicom, "readings", lambda mask: decoded.append(mask.path) or readings(mask))
+    assert np.array_equal([sample.mask for sample in Site.open(tmp_path).scored("all")], masks)
+    assert len(decoded) == 1
+    store(tmp_path / "seg.dcm", series_segmentation(slices, masks[::-1], [LESION]))
+    assert np.array_equal([sample.mask for sample in Site.open(tmp_path).scored("all")], masks[::-1])

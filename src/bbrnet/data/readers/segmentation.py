@@ -1,15 +1,20 @@
 """DICOM Segmentation: which image and frames it is drawn on, and what its segments are."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pydicom
 
+from bbrnet.data.folders import stamp
 from bbrnet.data.legend import canonical
 from bbrnet.data.problems import FileError, reading
 from bbrnet.data.readers.clip import Clip
 from bbrnet.data.readers.dicom import Dicom
+from bbrnet.data.smoothing import Runs, runs_of
 
 SNOMED = {
     "87878005": "left_ventricle",
@@ -53,15 +58,28 @@ def read_segments(mask: Dicom, image: Clip, values: Mapping[str, int]) -> Iterat
             raise FileError(mask.path, f"has the segment {unknown[0]}, which has no value. Name it in site.toml.")
         table = np.zeros(max(names) + 1, np.int32)
         table[list(names)] = [values[name] for name in names.values()]
-        uid = image.header.SOPInstanceUID if isinstance(image, Dicom) and len(source_images(header)) > 1 else None
-        for group, (plane,) in zip(_groups(header), mask.readings(), strict=True):
-            source = _source(header, group)
-            if uid and _uid(mask.path, source) != uid:
-                continue
-            if header.SegmentationType != "LABELMAP":
-                number = _macro(header, group, "SegmentIdentificationSequence").ReferencedSegmentNumber
-                plane = (plane > (header.get("MaximumFractionalValue") or 1) / 2) * number
-            yield _place(mask.path, source, image.count), table[plane]
+        planes = _planes(mask.path, stamp(mask.path))
+        uids = ("", image.header.get("SOPInstanceUID")) if isinstance(image, Dicom) else planes
+        for source, runs in chain.from_iterable(planes.get(uid, ()) for uid in dict.fromkeys(uids)):
+            yield _place(mask.path, source, image.count), table[np.repeat(*runs)].reshape(mask.shape)
+
+
+@lru_cache(maxsize=8)
+def _planes(path: Path, _stamp: tuple[int, ...]) -> dict[str, list[tuple[pydicom.Dataset, Runs]]]:
+    """Each plane's reference and segment numbers, by its image's UID, or under "" if all lie on one image.
+
+    They are kept because each slice of a series is a case of its own, and asks for the same file.
+    """
+    mask = Dicom(path)
+    header, planes = mask.header, defaultdict(list)
+    several = len(source_images(header)) > 1
+    for group, (plane,) in zip(_groups(header), mask.readings(), strict=True):
+        source = _source(header, group)
+        if header.SegmentationType != "LABELMAP":
+            number = _macro(header, group, "SegmentIdentificationSequence").ReferencedSegmentNumber
+            plane = (plane > (header.get("MaximumFractionalValue") or 1) / 2) * number
+        planes[_uid(path, source) if several else ""].append((source, runs_of(plane)))
+    return dict(planes)
 
 
 def _uid(path: Path, source: pydicom.Dataset) -> str:
