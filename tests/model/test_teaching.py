@@ -205,3 +205,28 @@ def test_gains_on_new_frames_of_the_same_patients_do_not_hide_a_loss_on_their_wi
     assert result.reasons[0].startswith("site-a's earlier data changed by")
     model.forget(gone := patients(site_a, "val")[0], "site-a")
     assert gone not in json.dumps(json.loads((model.folder / "versions/2/version.json").read_text())["scores"])
+
+
+@pytest.fixture
+def without_myocardium(site_a, tmp_path):
+    return Model.train(Site.open(site_a, labels=["myocardium=background"]), tmp_path / "model", overrides=QUICK)
+
+
+def test_a_structure_that_is_drawn_later_on_the_same_patients_gets_witnesses(without_myocardium, site_a, site_b):
+    model = without_myocardium
+    model.update(site_a, extend=True)
+    model.update(site_b)
+    second, third = (Folder(model.folder).version(n).scores["site-a"] for n in (2, 3))
+    assert third.before == {patient: pytest.approx(row, abs=1e-4) for patient, row in second.after.items()}
+    assert model.update(site_a, extend=True, seed=1).version == 4
+    assert [f for f in model.memory(4) if f.role == "witness"] == [f for f in model.memory(3) if f.role == "witness"]
+
+
+def test_a_structure_that_no_witness_has_waits_for_a_check(without_myocardium, site_a, site_b):
+    model = without_myocardium
+    assert model.update(site_a, extend=True, overrides=["witness.patients=0"]).verdict == "pass"
+    assert model.update(site_b).reasons == [
+        "myocardium at site-a has no patient to be scored on. Run `bbrnet check` at that site."
+    ]
+    narrow = Site.open(site_a, labels=["myocardium=background"])
+    assert [model.check(site, 3).verdict for site in (narrow, site_a, narrow)] == ["inconclusive", "pass", "pass"]

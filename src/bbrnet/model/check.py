@@ -35,7 +35,7 @@ def check(path: Path, site: Site, number: int) -> None:
 
         _require_same_masks(site, teacher, score(jury.network(teacher.number), frames()))
         scores = jury.trial(site.name, "check", frames).scores(jury.network(number))
-        version = rejudge(_with_scores(version, site.name, scores))
+        version = rejudge(_with_scores(version, site.name, scores, structures))
         writer.save(version, version_page(writer, version))
         if version.verdict.outcome == "pass" and number in writer.index.waiting:
             writer.commit(current=number, waiting=[])
@@ -93,10 +93,16 @@ def _require_same_masks(site: Site, teacher: Version, now: Patients) -> None:
             )
 
 
-def _with_scores(version: Version, site: str, new: SiteScores) -> Version:
-    """Patients who were not scored again keep their scores: a site may have come in several folders."""
+def _with_scores(version: Version, site: str, new: SiteScores, structures: tuple[str, ...]) -> Version:
+    """Patients and structures that were not scored again keep their scores: a site may have come in several folders."""
+
+    def merge(was: Patients, now: Patients) -> Patients:
+        return was | {
+            p: {s: d for s, d in was.get(p, {}).items() if s not in structures} | row for p, row in now.items()
+        }
+
     old = version.scores[site]
-    merged = {name: getattr(old, name) | getattr(new, name) for name in ("before", "after", "first")}
+    merged = {name: merge(getattr(old, name), getattr(new, name)) for name in ("before", "after", "first")}
     return version.model_copy(
         update={"scores": version.scores | {site: old.model_copy(update=merged | {"source": new.source})}}
     )

@@ -2,10 +2,11 @@
 
 import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version as installed
+from typing import Literal
 
 from bbrnet.data.frames import Sample
 from bbrnet.model.doubt import build_profile
@@ -39,8 +40,12 @@ class Draft:
         self.inherited = parent.kept("witness") if parent else []
         replayed = set(copies(material.val, {frame.digest for frame in parent.kept("replay")} if parent else ()))
         self.val = [sample for sample in material.val if sample.frame.scored and sample not in replayed]
-        known = {frame.patient for frame in self.inherited if frame.site == name}
-        self.witnesses = choose_witnesses(self.val, known, run.settings.witness)
+        self.known = _structures_by("patient", (frame for frame in self.inherited if frame.site == name))
+        self.witnesses = choose_witnesses(self.val, self.known, run.settings.witness)
+        # Structures that a site starts to draw need witnesses too, and its patients may be the same.
+        lacking = {patient for patient, drawn in self.known.items() if set(material.lesson.structures) - drawn}
+        again = [sample for sample in self.val if sample.frame.patient in lacking]
+        self.witnesses += choose_witnesses(again, (), run.settings.witness)
         writer.sweep()
         writer.require_room(self._size(network))
         if parent is None:
@@ -87,7 +92,7 @@ class Draft:
         earlier = {name: len(self._stored_witnesses(name))}
         scores = {site: trial.scores(learner.network, earlier.get(site, 0)) for site, trial in self.trials.items()}
         replay = [store_sample(writer, kept.sample, "replay", kept.priority) for kept in learner.memory]
-        fresh = run.material.site.read(self.witnesses)
+        fresh = (_less(s, self.known.get(s.frame.patient, ())) for s in run.material.site.read(self.witnesses))
         witnesses = self.inherited + [store_sample(writer, sample, "witness") for sample in fresh]
         networks = {"after": learner.network} | ({"before": self.jury.network(baseline)} if baseline else {})
         return Version(
@@ -106,7 +111,7 @@ class Draft:
 
     def _stored_witnesses(self, site: str) -> list[StoredFrame]:
         current = self.writer.version().kept("witness") if self.jury.baseline else []
-        return list({frame.file: frame for frame in self.inherited + current if frame.site == site}.values())
+        return list({(f.file, f.structures): f for f in self.inherited + current if f.site == site}.values())
 
     def _witness_trial(self, site: str) -> Trial:
         stored = self._stored_witnesses(site)
@@ -116,10 +121,10 @@ class Draft:
         """The site's validation frames at their own size. Its witnesses keep their masks, whatever it draws now."""
         site = self.run.material.site
         stored = self._stored_witnesses(site.name)
-        drawn = {frame.digest: frame.structures for frame in stored}
+        drawn = _structures_by("digest", stored)
         for sample in site.read(each.frame for each in self.val):
-            if new := tuple(name for name in sample.structures if name not in drawn.get(sample.frame.digest, ())):
-                yield replace(sample, mask=sample.labels(new), structures=new)
+            if (new := _less(sample, drawn.get(sample.frame.digest, ()))).structures:
+                yield new
         yield from (load_sample(self.writer, frame) for frame in stored)
 
     def _size(self, network: Network) -> int:
@@ -127,6 +132,18 @@ class Draft:
         weights = sum(tensor.nbytes for tensor in network.state_dict().values())
         shapes = [s.image.shape for s in train[: self.run.settings.memory.frames]] + [f.shape for f in self.witnesses]
         return _WEIGHT_COPIES * weights + sum(2 * rows * columns + 4096 for rows, columns in shapes) + _REPORT_BYTES
+
+
+def _structures_by(field: Literal["patient", "digest"], frames: Iterable[StoredFrame]) -> dict[str, set[str]]:
+    drawn: dict[str, set[str]] = {}
+    for frame in frames:
+        drawn.setdefault(getattr(frame, field), set()).update(frame.structures)
+    return drawn
+
+
+def _less(sample: Sample, structures: Collection[str]) -> Sample:
+    left = tuple(name for name in sample.structures if name not in structures)
+    return replace(sample, mask=sample.labels(left), structures=left)
 
 
 def _training(run: Run, stage: Stage) -> Training:

@@ -42,7 +42,7 @@ class Trial:
         for name, scored in self.first.items():
             for patient, row in mean_per_patient(scored[part]).items():
                 first[patient] |= {name: row[name]} if name in row else {}
-        return SiteScores(source=self.source, before=before, after=after, first=first)
+        return SiteScores(source=self.source, before=before, after=after, first=first, learnt=sorted(self.first))
 
 
 class Jury:

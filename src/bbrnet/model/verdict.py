@@ -34,6 +34,9 @@ def judge(scores: Mapping[str, SiteScores], baseline: int | None, settings: Verd
     findings = []
     for site, rows in scores.items():
         findings += _compare_both(site, rows, settings)
+        scored = {name for row in (*rows.before.values(), *rows.after.values()) for name in row}
+        unseen = [name for name in rows.learnt if name not in scored]
+        findings += [_finding(site, name, "before", [], settings.structure_margin) for name in unseen]
         # Gains on an extended site's new data must not hide a loss on its old.
         newcomers = rows.after.keys() - set(rows.earlier)
         if len(rows.earlier) >= FEWEST_PATIENTS and (newcomers or rows.witnessed):

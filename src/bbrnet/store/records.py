@@ -74,6 +74,8 @@ class SiteScores(Config):
     before: Patients
     after: Patients
     first: Patients
+    learnt: list[str] = Field(default_factory=list)
+    """The structures that earlier versions learnt at the site."""
     earlier: list[str] = Field(default_factory=list)
     """Where the site is being extended, the patients who were its witnesses already."""
     witnessed: "SiteScores | None" = None
