@@ -80,7 +80,8 @@ def test_textbook_rule_gives_the_volumes_of_the_first_camus_release(shared_data)
 
 
 @pytest.mark.parametrize("rule", ["textbook", "camus"])
-def test_a_phase_in_millimetres_is_not_divided_by_one_in_pixels(rule):
+@pytest.mark.parametrize("spacing", [(0.5, 0.5), (0.2, 0.3)])
+def test_a_phase_in_millimetres_is_not_divided_by_one_in_pixels(rule, spacing):
     systole = [cut_discs(ellipse(40, 20))]
-    mixed, bare = (ejection([cut_discs(ellipse(50, 25), spacing)], systole, rule) for spacing in ((0.5, 0.5), None))
+    mixed, bare = (ejection([cut_discs(ellipse(50, 25), given)], systole, rule) for given in (spacing, None))
     assert (mixed.ef_percent, mixed.edv_ml) == (pytest.approx(bare.ef_percent), None)

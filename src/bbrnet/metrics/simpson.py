@@ -24,12 +24,8 @@ class Discs:
     diameters: NDArray[np.floating]
     """From base to apex."""
     length: float
-    pixel_mm: float | None
-    """The side of a square of one pixel's area. None where the lengths are in pixels."""
-
-    def in_pixels(self) -> "Discs":
-        pixel = self.pixel_mm or 1.0
-        return Discs(self.diameters / pixel, self.length / pixel, None)
+    in_pixels: "Discs | None" = None
+    """Where the lengths are in millimetres, the same cavity as it is cut without spacing."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,11 @@ def cut_discs(cavity: NDArray[np.bool_], spacing: tuple[float, float] | None = N
     # A pixel that straddles a cut is shared, or discs a few pixels thick would alternate in size.
     cuts = np.linspace(base, apex, DISCS + 1)
     below = np.clip((cuts[:, None] - heights) / thickness + 0.5, 0, 1).sum(axis=1) * scale.prod()
-    return Discs(np.diff(below) / np.diff(cuts), float(apex - base), math.sqrt(scale.prod()) if spacing else None)
+    diameters, length = np.diff(below) / np.diff(cuts), float(apex - base)
+    if spacing is None:
+        return Discs(diameters, length)
+    y, x = spacing
+    return Discs(diameters, length, Discs(diameters / x, length / x) if y == x else cut_discs(cavity))
 
 
 def _largest_piece(cavity: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -86,8 +86,8 @@ def volume(views: Sequence[Discs], length: float | None = None) -> float:
 
 def ejection(diastole: Sequence[Discs], systole: Sequence[Discs], rule: Rule = "textbook") -> Ejection:
     """Volumes and ejection fraction from the same one or two views at end-diastole and end-systole."""
-    if not (in_mm := all(view.pixel_mm for view in (*diastole, *systole))):
-        diastole, systole = ([view.in_pixels() for view in phase] for phase in (diastole, systole))
+    if not (in_mm := all(view.in_pixels for view in (*diastole, *systole))):
+        diastole, systole = ([view.in_pixels or view for view in phase] for phase in (diastole, systole))
     length = max(view.length for view in (*diastole, *systole)) if rule == "camus" else None
     full, empty = volume(diastole, length), volume(systole, length)
     edv, esv = (full / 1000, empty / 1000) if in_mm else (None, None)
