@@ -131,3 +131,15 @@ def test_an_unknown_patient_or_site_is_refused(model_a, patient, site, message):
     with pytest.raises(InputError, match=message):
         model_a.forget(patient, site)
     assert snapshot(model_a.folder) == before
+
+
+def test_a_damaged_frame_stops_no_erasure_and_locks_no_folder(model_ab, site_a):
+    folder, patient = Folder(model_ab.folder), shown_patient(model_ab)
+    case = next(case for case in folder.version(2).worst if case.frame.patient != patient)
+    folder.frame_path(case.file).write_bytes(b"")
+    model_ab.forget(patient, "site-a")
+    assert patient not in json.loads(folder.record_path(2).read_text())["scores"]["site-a"]["after"]
+    assert "holds no patient image" in folder.report_path(2).read_text("utf-8")
+    assert model_ab.use(1).current == 1
+    with pytest.raises(InputError, match=case.file):
+        model_ab.verify()

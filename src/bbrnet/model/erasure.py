@@ -11,6 +11,7 @@ from pathlib import Path
 from bbrnet.data.pseudonyms import hash_patient
 from bbrnet.errors import InputError
 from bbrnet.model.verdict import rejudge
+from bbrnet.progress import note
 from bbrnet.report.version_page import version_page
 from bbrnet.store.folder import Folder
 from bbrnet.store.records import Erasure, Outcome
@@ -63,7 +64,12 @@ def _complete(writer: Writer) -> None:
     writer.delete_checkpoints()
     writer.sweep()
     for version in map(rejudge, writer.versions()):
-        writer.save(version, version_page(writer, version))
+        try:
+            page = version_page(writer, version)
+        except InputError as error:  # An erasure that cannot end would stop every later command that writes.
+            note(f"{error} The report of version {version.number} now shows no images.")
+            page = version_page(writer, version, images=False)
+        writer.save(version, page)
     writer.commit(erasing=False)
 
 
