@@ -90,3 +90,12 @@ def test_a_rollback_from_a_damaged_version_can_be_evaluated(model_ab, site_a):
     (model_ab.folder / "versions/2/version.json").write_text("{")
     model_ab.use(1)
     assert model_ab.evaluate(site_a, "val").dice == pytest.approx(model_ab.result().sites["site-a"].after, abs=1e-4)
+
+
+def test_a_new_version_does_not_take_over_a_damaged_frame(model_ab, site_b):
+    witness = model_ab.memory()[-1]
+    (model_ab.folder / "frames" / f"{witness.file}.safetensors").write_bytes(b"")
+    model_ab.use(1)
+    assert model_ab.update(site_b, seed=1, overrides=["report.images=false"]).current == 3
+    assert witness in model_ab.memory()
+    model_ab.verify()

@@ -30,10 +30,13 @@ class Writer(Folder):
         self.index, self._unsynced = index, set()
 
     def add_frame(self, data: bytes) -> str:
-        """Put a file in `frames/`, unless it is there already, and return its checksum."""
+        """Put a file in `frames/`, unless it is there already and whole, and return its checksum."""
         checksum = files.checksum(data)
-        if not self.frame_path(checksum).exists():
-            self._add(self.frame_path(checksum), data)
+        path = self.frame_path(checksum)
+        with files.reading_from(path):
+            whole = path.exists() and path.read_bytes() == data
+        if not whole:
+            self._add(path, data)
         return checksum
 
     def add_tensors(self, number: int, tensors: Mapping[TensorFile, bytes]) -> dict[TensorFile, str]:
