@@ -2,6 +2,7 @@ import os
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 from bbrnet import InputError, Model, Site
@@ -99,3 +100,7 @@ def test_a_new_version_does_not_take_over_a_damaged_frame(model_ab, site_b):
     assert model_ab.update(site_b, seed=1, overrides=["report.images=false"]).current == 3
     assert witness in model_ab.memory()
     model_ab.verify()
+
+
+def test_use_stores_a_plain_version_number(model_ab):
+    assert model_ab.use(np.int64(1)).current == model_ab.use(None).current == 1

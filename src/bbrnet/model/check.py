@@ -38,7 +38,7 @@ def check(path: Path, site: Site, number: int) -> None:
         version = rejudge(_with_scores(version, site.name, scores, structures))
         writer.save(version, version_page(writer, version))
         if version.verdict.outcome == "pass" and number in writer.index.waiting:
-            writer.commit(current=number, waiting=[])
+            writer.commit(current=version.number, waiting=[])
 
 
 def _require_judged(folder: Folder, site: Site, number: int) -> None:

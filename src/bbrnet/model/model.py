@@ -169,7 +169,7 @@ class Model:
         """Make a version current, whatever its verdict. Any other that waits for a decision is turned down."""
         from bbrnet.model.erasure import changing
 
-        self._read().version(version)
+        version = self._read().version(version).number
         with changing(self.folder) as writer:
             writer.verify(writer.version(version))
             writer.commit(current=version, waiting=[])
