@@ -31,9 +31,9 @@ class LossSettings(Config):
     """What a structure is where a site does not draw it."""
     dice: Literal["frame", "batch"] = "frame"
     """What the sums of Eq. 18 run over."""
-    ewc: float = Field(1e4, ge=0)
+    ewc: float = Field(1e3, ge=0)
     lwf: float = Field(1.0, ge=0)
-    der: float = Field(0.1, ge=0)
+    der: float = Field(0.3, ge=0)
     """The weights of those three methods' penalties."""
     teacher: float = Field(1.5, ge=0)
     """How firmly `reliable-bbr` follows the previous version on replayed frames and undrawn structures."""
