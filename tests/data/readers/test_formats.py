@@ -217,3 +217,9 @@ def test_small_floats_that_are_not_quite_from_0_to_1_keep_their_contrast(tmp_pat
     [grey] = read(save(tmp_path / "a.nii", values))
     assert np.ptp(grey) == 255
     assert np.corrcoef(grey.ravel(), values.ravel())[0, 1] > 0.98
+
+
+def test_a_dim_frame_of_whole_grey_values_stays_dim_when_saved_as_floats(tmp_path):
+    dim = picture() // 10
+    [grey] = read(save(tmp_path / "a.nii", dim.astype(np.float32)))
+    assert np.array_equal(grey, dim)

@@ -12,7 +12,7 @@ _WINDOW_SAMPLE = 1 << 20
 _OVERSHOOT = 0.25
 """How far cubic resizing takes an image beyond 0 and 1."""
 _DIMMEST_WHITE = 32
-"""Floats that stay below this are on some other scale than 0 to 255, such as logarithms or z-scores."""
+"""Fractions that stay below this are on some other scale than 0 to 255, such as logarithms or z-scores."""
 
 
 def luminance(frame: np.ndarray) -> np.ndarray:
@@ -57,7 +57,7 @@ def _black_and_white(values: np.ndarray) -> tuple[float, float]:
     small = values.dtype.kind in "fb" and high < _DIMMEST_WHITE
     if small and low > -_OVERSHOOT and high < 1 + _OVERSHOOT:
         return 0, 1
-    if not small and low > -0.5 and high < 255.5:
+    if low > -0.5 and high < 255.5 and not (small and (values % 1).any()):
         return 0, 255
     flat = values.ravel(order="K")
     sample = flat[:: flat.size // _WINDOW_SAMPLE | 1]
