@@ -5,7 +5,7 @@ import SimpleITK as sitk
 from PIL import Image
 from pydicom import examples, uid
 from pydicom.data import get_testdata_file
-from pydicom.pixels import apply_color_lut
+from pydicom.pixels import apply_color_lut, get_decoder
 
 from bbrnet import InputError, Site
 from bbrnet.data.readers import file_kind, open_image
@@ -180,3 +180,10 @@ def test_a_segmentation_of_a_series_is_decoded_once_for_all_its_slices(tmp_path,
     assert len(decoded) == 1
     store(tmp_path / "seg.dcm", series_segmentation(slices, masks[::-1], [LESION]))
     assert np.array_equal([sample.mask for sample in Site.open(tmp_path).scored("all")], masks[::-1])
+
+
+def test_lossy_jpeg_of_12_bits_names_the_decoder_that_it_needs(monkeypatch):
+    decoder = get_decoder(uid.JPEGExtended12Bit)
+    monkeypatch.setattr(decoder, "_available", {"pillow": decoder._available["pillow"]})
+    with pytest.raises(InputError, match=r"is compressed as JPEG Extended.*install pylibjpeg"):
+        read(sample_file("JPGExtended.dcm"))

@@ -8,7 +8,7 @@ import numpy as np
 import pydicom
 from pydicom.encaps import generate_frames
 from pydicom.pixels import get_decoder, iter_pixels
-from pydicom.uid import JPEGBaseline8Bit, JPEGLossless, JPEGLosslessSV1
+from pydicom.uid import JPEGBaseline8Bit, JPEGExtended12Bit, JPEGLossless, JPEGLosslessSV1
 
 from bbrnet.data.problems import FileError
 
@@ -19,7 +19,10 @@ def decode_frames(path: Path, header: pydicom.Dataset, count: int) -> Iterator[n
     if syntax in (JPEGLossless, JPEGLosslessSV1) and plain:
         return _lossless_jpeg(path, count, "gray" if header.SamplesPerPixel == 1 else "rgb24")
     with suppress(NotImplementedError):
-        if get_decoder(syntax).is_available:
+        plugins = set(get_decoder(syntax).available_plugins)
+        if syntax == JPEGExtended12Bit and header.BitsStored != 8:
+            plugins.discard("pillow")  # It offers this syntax, but reads only 8 bits.
+        if plugins or not syntax.is_compressed:
             # Decoders differ in their rounding, and a frame's digest must not depend on which are installed.
             plugin = "pillow" if syntax == JPEGBaseline8Bit else ""
             source = pydicom.dcmread(path) if syntax.is_deflated else path
