@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bbrnet.data.problems import FileError, reading
 from bbrnet.data.readers import is_litter
+from bbrnet.data.splits import parse_split
 
 
 def children(folder: Path) -> list[Path]:
@@ -38,6 +39,8 @@ def unwrapped(folder: Path) -> Path:
         entries = children(folder)
         if len(entries) != 1 or not entries[0].is_dir() or entries[0].suffix.lower() == ".nii":
             break
+        if parse_split(entries[0].name) in ("val", "test") and not child(entries[0], "site.toml", "cases.csv"):
+            break  # Its name is all that keeps its patients out of training.
         folder = entries[0]
     return folder
 

@@ -194,3 +194,13 @@ def test_a_folder_of_cases_that_is_not_read_is_named(tmp_path, read, unread):
         save(tmp_path / folder / "images/a.png", picture(seed))
         save(tmp_path / folder / "masks/a.png", blob())
     assert f"Nothing is read from {unread}/." in Site.open(tmp_path).notes[0]
+
+
+@pytest.mark.parametrize("split", ["val", "test"])
+@pytest.mark.parametrize("files", [("images/a.png", "masks/a.png"), ("a.png", "a_mask.png")])
+def test_a_site_of_one_held_out_folder_keeps_its_split(tmp_path, split, files):
+    for name, pixels in zip(files, (picture(), blob()), strict=True):
+        save(tmp_path / "unpacked" / split / name, pixels)
+    assert Site.open(tmp_path).splits == {"a": split}
+    (tmp_path / "unpacked" / split / "site.toml").write_text("[labels]\nlesion = 1")
+    assert Site.open(tmp_path).structures == ("lesion",)
