@@ -160,3 +160,8 @@ def test_under_torchrun_one_process_writes_and_prints_and_all_take_its_refusal(s
     assert result.returncode == 0, result.stderr
     assert result.stderr.count("Another command is changing") == 2
     assert json.loads(result.stdout)["current"] == len(Model.open(tmp_path / "model").history()) == 2
+
+
+def test_a_folder_in_the_place_of_a_report_is_named(model, tmp_path):
+    (tmp_path / "d.html").mkdir()
+    assert f"{tmp_path / 'd.html'}: " in run("report", "--model", model, "--out", tmp_path / "d.html", code=2)

@@ -20,5 +20,8 @@ def staged(destination: Path) -> Iterator[Path]:
                 target.parent.mkdir(exist_ok=True)
                 file.replace(target)
     except OSError as error:
-        cause = error.strerror or error
-        raise InputError(f"{destination}: cannot write here ({cause}). Choose a writable folder with room.") from error
+        # A move that fails names its target second.
+        place, cause = error.filename2 or destination, error.strerror or error
+        raise InputError(
+            f"{place}: cannot write here ({cause}). Choose another place, writable and with room."
+        ) from error
