@@ -215,3 +215,13 @@ def test_naming_many_inputs_of_one_name_takes_linear_time(tmp_path, monkeypatch)
     monkeypatch.setattr(Path, "__eq__", lambda *paths: calls.append(1) or equal(*paths))
     assert len(set(claim_names(wanted, tmp_path / "out", ("lesion",)).values())) == 300
     assert len(calls) < 30 * 300
+
+
+def test_pictures_and_videos_of_other_formats_in_a_folder_are_listed(tmp_path):
+    save(tmp_path / "in/x.png", 80 * heart())
+    for name in ("x.gif", "y.WMV", "notes.pdf"):
+        (tmp_path / "in" / name).write_bytes(b"something")
+    results = predict(tmp_path / "in", tmp_path / "out")
+    assert list(results.files) == ["x"]
+    assert [Path(problem.file).name for problem in results.problems] == ["x.gif", "y.WMV"]
+    assert "Save it as" in results.problems[0].message

@@ -16,6 +16,7 @@ _KINDS = {
     **dict.fromkeys((".dcm", ".dicom"), "dicom"),
     **dict.fromkeys((".avi", ".mp4", ".mov"), "video"),
 }
+OTHER_FORMAT = f"is not of a format that can be read. Save it as one of {', '.join(_KINDS)}."
 _NEVER_DICOM = (".raw", ".zraw", ".cfg", ".txt", ".csv", ".json", ".toml", ".md", "dicomdir")
 
 
@@ -47,11 +48,12 @@ def is_litter(name: str) -> bool:
 
 
 def find_images(folder: Path | str) -> list[Path]:
-    """Every image in and below a folder, sorted. Links are followed, but never in a circle."""
-    return _walk(Path(folder), ())
+    """Every image in and below a folder, sorted."""
+    return [path for path in find_files(Path(folder)) if file_kind(path)]
 
 
-def _walk(folder: Path, above: tuple[Path, ...]) -> list[Path]:
+def find_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
+    """Every file in and below a folder, sorted. Links are followed, but never in a circle."""
     if (real := folder.resolve()) in above:
         return []
     with reading(folder):
@@ -61,10 +63,7 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> list[Path]:
         if is_litter(entry.name):
             continue
         path = folder / entry.name
-        if entry.is_dir():
-            found += _walk(path, (*above, real))
-        elif file_kind(path):
-            found.append(path)
+        found += find_files(path, (*above, real)) if entry.is_dir() else [path]
     return found
 
 
@@ -77,5 +76,5 @@ def open_image(path: Path | str) -> Clip:
         if not path.is_file():
             raise FileNotFoundError(path)
         if (kind := file_kind(path)) is None:
-            raise FileError(path, f"is not of a format that can be read. Save it as one of {', '.join(_KINDS)}.")
+            raise FileError(path, OTHER_FORMAT)
         return resolve_name(f"{__name__}.{kind}:{kind.capitalize()}")(path)

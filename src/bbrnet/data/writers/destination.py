@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bbrnet.data.problems import FileError, Problem, collect, read_text, reading
-from bbrnet.data.readers import file_kind, find_images, stem
+from bbrnet.data.readers import OTHER_FORMAT, file_kind, find_files, stem
 from bbrnet.data.writers.staging import staged
 from bbrnet.errors import InputError
 
@@ -18,6 +18,11 @@ _ENDINGS = (
     *(".png", ".frames", ".nii", ".nii.gz", ".mhd", ".zraw", ".mha", ".nrrd", ".dcm"),
     *(".overlay.png", ".overlay.frames", ".overlay.mp4", ".probabilities.npy"),
 )
+_OTHER_MEDIA = (
+    *(".gif", ".webp", ".heic", ".heif", ".avif", ".jfif", ".jp2", ".pgm", ".ppm"),
+    *(".wmv", ".mkv", ".webm", ".mpg", ".mpeg", ".m4v", ".flv"),
+)
+"""Pictures and videos that cannot be read, and that would be missed among the results."""
 
 
 def find_inputs(inputs: Iterable[Path], out: Path, problems: list[Problem]) -> dict[Path, str]:
@@ -30,9 +35,11 @@ def find_inputs(inputs: Iterable[Path], out: Path, problems: list[Problem]) -> d
                 continue
             if given.resolve() == out.resolve():
                 raise InputError(f"{out}: this folder is also an input. Give --out a folder of its own.")
-            images = [path for path in find_images(given) if not _accompanies(path)]
+            files = find_files(given)
             if out.resolve().is_relative_to(given.resolve()) and (out / _SOURCES).is_file():
-                images = [path for path in images if not located(path).is_relative_to(out.resolve())]
+                files = [path for path in files if not located(path).is_relative_to(out.resolve())]
+            problems += [Problem(str(path), OTHER_FORMAT) for path in files if path.suffix.lower() in _OTHER_MEDIA]
+            images = [path for path in files if file_kind(path) and not _accompanies(path)]
             if not images:
                 raise FileError(given, "holds no image that can be read. Give a folder of pictures, clips or volumes.")
             for path in images:
