@@ -46,3 +46,11 @@ def test_a_broken_file_is_named(tmp_path):
     (tmp_path / "settings.toml").write_text("seed = = 1")
     with pytest.raises(InputError, match=r"settings\.toml.*line 1"):
         resolve(Settings, config=tmp_path / "settings.toml")
+
+
+@pytest.mark.parametrize("key", ["schedule.steps", "schedule.update_steps"])
+def test_steps_that_epochs_would_overrule_are_refused(key):
+    for start in ({"preset": "paper"}, {"base": resolve(Settings, overrides=["schedule.epochs=3"])}):
+        with pytest.raises(InputError, match=f"{key} would be ignored.*schedule.epochs=0"):
+            resolve(Settings, **start, overrides=[f"{key}=7"])
+        assert not resolve(Settings, **start, overrides=[f"{key}=7", "schedule.epochs=0"]).schedule.epochs

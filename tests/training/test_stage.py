@@ -121,7 +121,7 @@ def test_a_run_resumes_from_any_checkpoint_to_the_same_weights(first, b, setting
             self.save = self.append
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    arguments = first, b.split("train"), b.split("val"), settings(*more)
+    arguments = first, b.split("train"), b.split("val"), resolve(Settings, settings(), overrides=more)
     whole = fit(*arguments, saved := Checkpoints())
     for start in (saved[1], saved[12], saved[-1]):
         assert same(fit(*arguments, Checkpoints(start)).learner, whole.learner)
@@ -133,6 +133,16 @@ def test_a_run_against_the_clock_is_repeated_by_its_steps(a, settings, monkeypat
     timed = fit(None, a.split("train"), [], settings(), deadline=2.0)
     assert 1.6 < time.monotonic() < 2.0
     assert same(timed.learner, fit(None, a.split("train"), [], settings(f"schedule.steps={timed.steps}")).learner)
+
+
+def test_a_run_against_the_clock_takes_no_notice_of_epochs(a, settings, monkeypatch):
+    ticks = iter(range(10**6))
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 100)
+    monkeypatch.setattr(loop, "site_mean", lambda scores: 1 / next(ticks))  # The first epoch is the best.
+    train, val = a.split("train"), a.split("val")[:2]
+    chosen = resolve(Settings, settings(), minutes=1, overrides=["schedule.epochs=20"])
+    timed = fit(None, train, val, chosen, deadline=1.0)
+    assert same(timed.learner, fit(None, train, val, settings(f"schedule.steps={timed.steps}")).learner)
 
 
 def test_a_run_that_diverges_ends_with_a_message(first, b, settings):

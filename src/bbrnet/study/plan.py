@@ -13,7 +13,6 @@ from bbrnet.methods import parts
 from bbrnet.methods.table import Method, find_method
 from bbrnet.study.sites import StudySite
 from bbrnet.study.spec import JOINT, Run
-from bbrnet.training.presets import resolve
 from bbrnet.training.schedule import demand_by_name
 from bbrnet.training.settings import Settings
 
@@ -68,12 +67,16 @@ def _budgets(run: Run, sites: dict[str, StudySite]) -> list[tuple[tuple[str, ...
     for name in run.order:
         site = sites[name]
         steps = run.settings.schedule.length(site.frames["train"], demand_by_name(known, site.structures))
-        budgets.append(((name,), resolve(Settings, run.settings, overrides={"schedule.update_steps": steps}), steps))
+        budgets.append(((name,), _with_schedule(run.settings, update_steps=steps), steps))
         known.update(site.structures)
     if run.method != JOINT:
         return budgets
     steps = sum(budget[2] for budget in budgets)
-    return [(tuple(sorted(run.order)), resolve(Settings, run.settings, overrides={"schedule.steps": steps}), steps)]
+    return [(tuple(sorted(run.order)), _with_schedule(run.settings, steps=steps), steps)]
+
+
+def _with_schedule(settings: Settings, **values: int) -> Settings:
+    return settings.model_copy(update={"schedule": settings.schedule.model_copy(update=values)})
 
 
 @cache

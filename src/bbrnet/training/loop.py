@@ -59,6 +59,8 @@ class Loop:
         self, lesson: Lesson, memory: list[Kept], val: list[Sample], method: Method, settings: Settings
     ) -> None:
         self.lesson, self.method, self.schedule, self.seed = lesson, method, settings.schedule, settings.seed
+        if self.schedule.minutes:  # A timed run is repeated by its steps, so it may not choose among epochs.
+            self.schedule = self.schedule.model_copy(update={"epochs": 0})
         self.network = lesson.network
         # Without early stopping, validation only draws the learning curve.
         self.val = val if self.schedule.epochs else val[:: math.ceil(len(val) / _CURVE_FRAMES) or 1]

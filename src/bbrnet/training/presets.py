@@ -68,6 +68,12 @@ def resolve(
     except ValidationError as error:
         raise InputError(f"Bad settings{f' (with {config})' if config else ''}: {explain(error)}") from None
     find_method(settings.method)
+    for key in ("steps", "update_steps"):
+        if settings.schedule.epochs and asked.get("schedule", {}).get(key):
+            raise InputError(
+                f"schedule.{key} would be ignored, since schedule.epochs is {settings.schedule.epochs}. "
+                "To count in steps, also set schedule.epochs=0."
+            )
     return settings
 
 
