@@ -11,6 +11,7 @@ from PIL import Image
 
 import bbrnet
 from bbrnet import InputError, Model
+from bbrnet.study.output import write_results
 from bbrnet.study.runner import run_study
 
 EXAMPLE = Path(__file__).parents[2] / "studies" / "hardest_replay.py"
@@ -123,3 +124,12 @@ def test_slurm_gives_the_same_results(write_study, tmp_path):
     (there,) = run_study(write_study(["replay"], tables=executor), tmp_path / "slurm").runs
     (here,) = run_study(write_study(["replay"]), tmp_path / "local").runs
     assert there.dice("a") == pytest.approx(here.dice("a"), abs=0.005)
+
+
+def test_results_replace_their_own_figures_and_no_others(write_study, tmp_path):
+    (tmp_path / "figures").mkdir()
+    for name in ("thesis.svg", "methods-overview.pdf", "cases-1.png", "axis-2-1.pdf"):
+        (tmp_path / "figures" / name).touch()
+    write_results(run_study(write_study(["joint"], "pictures = false"), tmp_path))
+    left = {path.name for path in (tmp_path / "figures").iterdir()}
+    assert left == {"thesis.svg", "methods-overview.pdf", "methods-1.png", "methods-1.pdf"}

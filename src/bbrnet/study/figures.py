@@ -1,5 +1,6 @@
 """A study's figures: the paper's Figures 4 to 7."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,15 @@ from bbrnet.study.results import StudyResult
 
 _SHOWN = ("finetune", "replay", "bbr", "reliable-bbr")
 _QUANTILES = {"best": 1.0, "moderate": 0.5, "hard": 0.05}
+_FILE = re.compile(r"(methods|cases|axis-\d+)-\d+\.(png|pdf)")
+
+
+def clear_figures(folder: Path) -> None:
+    """Remove an earlier report's figures. The folder may hold the user's own too."""
+    folder.mkdir(exist_ok=True)
+    for path in folder.iterdir():
+        if _FILE.fullmatch(path.name):
+            path.unlink()
 
 
 def all_figures(study: StudyResult, blocks: list[Block], folder: Path) -> Iterator[Picture]:

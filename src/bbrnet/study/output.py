@@ -1,6 +1,5 @@
 """Write a study's results: CSV, Markdown, LaTeX, figures and one page."""
 
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from bbrnet.metrics.dice import mean_per_structure
 from bbrnet.report.study_page import study_page
 from bbrnet.store.files import writing_to
 from bbrnet.study.comparison import blocks_of
-from bbrnet.study.figures import all_figures
+from bbrnet.study.figures import all_figures, clear_figures
 from bbrnet.study.results import RunResult, StudyResult
 from bbrnet.study.tables import all_tables
 
@@ -19,8 +18,7 @@ def write_results(study: StudyResult) -> Path:
     blocks, out = blocks_of(study.runs), study.out
     tables = list(all_tables(study, blocks))
     with writing_to(out):
-        shutil.rmtree(out / "figures", ignore_errors=True)
-        (out / "figures").mkdir()
+        clear_figures(out / "figures")
         figures = list(all_figures(study, blocks, out / "figures"))
         write_csv(out / "runs.csv", [run_row(run) for run in study.runs])
         write_csv(out / "patients.csv", [row for run in study.runs for row in _patient_rows(run)])
