@@ -15,6 +15,7 @@ from pydicom.data import get_testdata_file
 from bbrnet import InputError
 from bbrnet.data.writers.destination import claim_names
 from bbrnet.model.file_prediction import Options, predict_files
+from bbrnet.progress import show_progress
 from tests.model.greys import beat, heart, save, version
 
 
@@ -225,3 +226,14 @@ def test_pictures_and_videos_of_other_formats_in_a_folder_are_listed(tmp_path):
     assert list(results.files) == ["x"]
     assert [Path(problem.file).name for problem in results.problems] == ["x.gif", "y.WMV"]
     assert "Save it as" in results.problems[0].message
+
+
+def test_an_exam_that_loses_its_row_to_a_run_on_some_of_its_files_is_named(tmp_path, capsys):
+    views = [save_clip(tmp_path / f"p1_{view}.nii", beat()) for view in ("2CH", "4CH")]
+    with show_progress():
+        predict(views, tmp_path / "out")
+        predict(views, tmp_path / "out")
+        assert not capsys.readouterr().err
+        predict(views[1], tmp_path / "out")
+    assert "p1_2CH | p1_4CH" in capsys.readouterr().err
+    assert [row["files"] for row in table(tmp_path / "out/ejection-fraction.csv")] == ["p1_4CH"]

@@ -1,7 +1,7 @@
 """Segment files and folders into a folder of results."""
 
 import csv
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
@@ -22,7 +22,7 @@ from bbrnet.metrics.simpson import Rule, check_rule
 from bbrnet.model.findings import Findings, exam_rows
 from bbrnet.model.prediction import checked_spacing, is_timed
 from bbrnet.model.predictor import Outlined, Predictor
-from bbrnet.progress import Advance, task
+from bbrnet.progress import Advance, note, task
 from bbrnet.report.overlay import overlay
 from bbrnet.store.folder import require_outside
 
@@ -158,15 +158,18 @@ def _write_tables(results: Results, out: Path) -> None:
     with staged(out) as folder:
         for table, rows in ((FRAMES_TABLE, frames), (ECHO_TABLE, exams)):
             if rows or (out / table).exists():
-                write_csv(folder / table, [*_earlier_rows(out / table, list(results.files)), *rows])
+                write_csv(folder / table, [*_earlier_rows(out / table, set(results.files)), *rows])
 
 
-def _earlier_rows(path: Path, redone: Sequence[str]) -> list[dict[str, Any]]:
+def _earlier_rows(path: Path, redone: set[str]) -> list[dict[str, Any]]:
     if not path.exists():
         return []
-    names = set(redone)
+    kept = []
     with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
-        rows = list(csv.DictReader(file))
-    return [
-        row for row in rows if names.isdisjoint((row.get("file") or row.get("files") or "").lstrip("'").split(" | "))
-    ]
+        for row in csv.DictReader(file):
+            listed = (row.get("file") or row.get("files") or "").lstrip("'")
+            if redone.isdisjoint(names := listed.split(" | ")):
+                kept.append(row)
+            elif not redone.issuperset(names):
+                note(f"{path} loses its row for {listed}, as only some were done again. Predict these files together.")
+    return kept
