@@ -5,7 +5,7 @@ import pytest
 from bbrnet import InputError, Model, Site
 from bbrnet.data.phantoms import write_site
 from tests.data import builders
-from tests.model.folders import QUICK, patients, pictures, snapshot
+from tests.model.folders import QUICK, copy_site, patients, pictures, snapshot
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +90,16 @@ def test_the_labels_of_a_version_that_was_turned_down_play_no_part(model_a, site
     assert model_a.check(site_b, number).sites["site-b"].source == "check"
     with pytest.raises(InputError, match="was learnt with left_atrium"):
         model_a.check(misnamed, number)
+
+
+@pytest.mark.parametrize("count", [10, 30])
+def test_with_no_witnesses_an_extension_by_new_patients_waits_for_a_check_of_the_old(site_a, tmp_path, count):
+    first = write_site(tmp_path / "first", "a", patients=count, size=64, seed=9)
+    old = copy_site(first, tmp_path / "old", lambda row: row | {"patient": f"old-{row['patient']}"})
+    old = Site.open(old, name="site-a")
+    model = Model.train(old, tmp_path / "model", overrides=[*QUICK, "witness.patients=0"])
+    waiting = model.update(site_a, extend=True)
+    assert (waiting.verdict, waiting.current) == ("inconclusive", 1)
+    assert waiting.reasons == ["site-a's earlier data has no patient to be scored on. Run `bbrnet check` at that site."]
+    assert model.check(site_a, 2).current == 1
+    assert model.check(old, 2).current == 2

@@ -18,7 +18,7 @@ from bbrnet.model.worst import store_worst_cases
 from bbrnet.networks.base import Network
 from bbrnet.report.version_page import version_page
 from bbrnet.store.arrays import load_sample, pack, store_sample, unpack
-from bbrnet.store.records import StoredFrame, Training, Version
+from bbrnet.store.records import SiteScores, StoredFrame, Training, Version
 from bbrnet.store.writer import Writer
 from bbrnet.training.scoring import score
 from bbrnet.training.stage import Stage
@@ -88,9 +88,7 @@ class Draft:
 
     def _version(self, stage: Stage) -> Version:
         writer, run, learner, baseline = self.writer, self.run, stage.learner, self.jury.baseline
-        number, name = writer.index.versions + 1, run.material.site.name
-        earlier = {name: len(self._stored_witnesses(name))}
-        scores = {site: trial.scores(learner.network, earlier.get(site, 0)) for site, trial in self.trials.items()}
+        number, scores = writer.index.versions + 1, self._scores(learner.network)
         replay = [store_sample(writer, kept.sample, "replay", kept.priority) for kept in learner.memory]
         fresh = (_less(s, self.known.get(s.frame.patient, ())) for s in run.material.site.read(self.witnesses))
         witnesses = self.inherited + [store_sample(writer, sample, "witness") for sample in fresh]
@@ -108,6 +106,15 @@ class Draft:
             scores=scores,
             verdict=judge(scores, baseline, run.settings.verdict),
         )
+
+    def _scores(self, network: Network) -> dict[str, SiteScores]:
+        name = self.run.material.site.name
+        witnesses = len(self._stored_witnesses(name))
+        scores = {site: trial.scores(network, witnesses if site == name else 0) for site, trial in self.trials.items()}
+        if not witnesses:  # Then only a `check` can score the earlier patients that an extension lacks.
+            earlier = {patient for _, lesson in self.jury.lessons if lesson.site == name for patient in lesson.marks}
+            scores[name] = scores[name].model_copy(update={"earlier": sorted(earlier)})
+        return scores
 
     def _stored_witnesses(self, site: str) -> list[StoredFrame]:
         current = self.writer.version().kept("witness") if self.jury.baseline else []

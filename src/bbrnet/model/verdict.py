@@ -34,13 +34,9 @@ def judge(scores: Mapping[str, SiteScores], baseline: int | None, settings: Verd
     findings = []
     for site, rows in scores.items():
         findings += _compare_both(site, rows, settings)
-        scored = {name for row in (*rows.before.values(), *rows.after.values()) for name in row}
-        unseen = [name for name in rows.learnt if name not in scored]
-        findings += [_finding(site, name, "before", [], settings.structure_margin) for name in unseen]
-        # Gains on an extended site's new data must not hide a loss on its old.
-        newcomers = rows.after.keys() - set(rows.earlier)
-        if len(rows.earlier) >= FEWEST_PATIENTS and (newcomers or rows.witnessed):
-            findings += _compare_both(f"{site}'s earlier data", rows.witnessed or rows.without(newcomers), settings)
+        findings += [_finding(site, name, "before", [], settings.structure_margin) for name in _unscored(rows)]
+        if earlier := _earlier_data(rows):
+            findings += _compare_both(f"{site}'s earlier data", earlier, settings)
     outcomes = {finding.outcome for finding in findings}
     outcome: Outcome = "fail" if "fail" in outcomes else "inconclusive" if "inconclusive" in outcomes else "pass"
     return Verdict(outcome=outcome, reasons=_reasons(findings, outcome, baseline), findings=findings)
@@ -67,6 +63,22 @@ def bounds(values: Sequence[float]) -> tuple[float, float]:
 
     reach = float(stdtrit(len(values) - 1, CONFIDENCE)) * stdev(values) / math.sqrt(len(values))
     return fmean(values) - reach, fmean(values) + reach
+
+
+def _unscored(rows: SiteScores) -> list[str]:
+    """The structures that were learnt at a site, and that no patient has a score for."""
+    scored = {name for row in (*rows.before.values(), *rows.after.values()) for name in row}
+    return [name for name in rows.learnt if name not in scored]
+
+
+def _earlier_data(rows: SiteScores) -> SiteScores | None:
+    """The part of an extended site that is judged apart, so that gains on its new data cannot hide a loss on it."""
+    newcomers = rows.after.keys() - set(rows.earlier)
+    if not rows.earlier or not (newcomers or rows.witnessed):
+        return None
+    earlier = rows.witnessed or rows.without(newcomers)
+    # Too few patients for a verdict of their own count with the rest, but only once they have been scored.
+    return None if len(rows.earlier) < FEWEST_PATIENTS and earlier.after else earlier
 
 
 def _compare_both(site: str, rows: SiteScores, settings: VerdictSettings) -> list[Finding]:

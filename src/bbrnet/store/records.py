@@ -77,7 +77,7 @@ class SiteScores(Config):
     learnt: list[str] = Field(default_factory=list)
     """The structures that earlier versions learnt at the site."""
     earlier: list[str] = Field(default_factory=list)
-    """Where the site is being extended, the patients who were its witnesses already."""
+    """Where the site is being extended, its witnesses so far. If it has none, its validation patients so far."""
     witnessed: "SiteScores | None" = None
     """Where those patients were scored on other frames too, the scores on their witness frames alone."""
 
