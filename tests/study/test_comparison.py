@@ -42,3 +42,14 @@ def test_names_stay_text_in_markdown_and_latex():
     table = Table("T", ["a|b", "<i>"], [[r"\input{x} 5% a_b", "1 ± 2"]])
     assert r"| a\|b | \<i\> |" in table.markdown()
     assert r"\textbackslash{}input\{x\} 5\% a\_b & 1 $\pm$ 2 \\" in table.latex()
+
+
+def test_equal_methods_tie_where_few_patients_have_a_structure():
+    rng, ties = np.random.default_rng(0), 0
+    for _ in range(200):
+        both = [group(rng.normal(0.8, 0.02, (1, 60))) for _ in "ab"]
+        for each in both:
+            for patient in range(8):
+                each.runs[0].patients("site")[patient]["rare"] = rng.normal(0.6, 0.1)
+        ties += paired_difference(*both).word == "tie"
+    assert ties >= 182

@@ -1,7 +1,7 @@
 """Runs that differ only in their seed, and how two such groups differ."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from statistics import fmean, variance
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from scipy.special import stdtrit
 
+from bbrnet.metrics.dice import Scores, mean_per_structure
 from bbrnet.study.results import RunResult
 
 Measure = Callable[[RunResult], float | None]
@@ -85,13 +86,10 @@ def paired_difference(group: Group, baseline: Group) -> Difference | None:
         return None
     order = pairs[0][0].run.order
     by_seed = [fmean(ours.dice(site) - theirs.dice(site) for site in order) for ours, theirs in pairs]
-    by_patient = [
-        [
-            fmean(_patient(a, site, patient) - _patient(b, site, patient) for a, b in pairs) / len(order)
-            for patient in ids
-        ]
-        for site, ids in ((site, pairs[0][0].patients(site)) for site in order)
-    ]
+    by_patient = []
+    for site in order:
+        pulls = [(_pulls(ours.patients(site)), _pulls(theirs.patients(site))) for ours, theirs in pairs]
+        by_patient.append([fmean(a[patient] - b[patient] for a, b in pulls) / len(order) for patient in pulls[0][0]])
     return Difference(fmean(by_seed), welch_reach([by_seed, *by_patient]))
 
 
@@ -104,5 +102,11 @@ def welch_reach(sources: list[list[float]]) -> float:
     return float(stdtrit(total**2 / sum(part**2 / freedom for part, freedom in parts), 0.975)) * math.sqrt(total)
 
 
-def _patient(run: RunResult, site: str, patient: str) -> float:
-    return fmean(run.patients(site)[patient].values() or [1])
+def _pulls(patients: dict[str, Scores]) -> dict[str, float]:
+    """How far each patient moves the site's Dice, by the jackknife. The few with a rare structure move it most."""
+    means, counts = mean_per_structure(patients.values()), Counter(name for row in patients.values() for name in row)
+    weights = {name: (len(patients) - 1) / max(count - 1, 1) / len(counts) for name, count in counts.items()}
+    return {
+        patient: sum(weights[name] * (dice - means[name]) for name, dice in row.items())
+        for patient, row in patients.items()
+    }
