@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -8,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 import bbrnet
 from bbrnet import InputError, Model
+from bbrnet.cli.app import app
 from bbrnet.study.output import write_results
 from bbrnet.study.runner import run_study
 
@@ -133,3 +136,10 @@ def test_results_replace_their_own_figures_and_no_others(write_study, tmp_path):
     write_results(run_study(write_study(["joint"], "pictures = false"), tmp_path))
     left = {path.name for path in (tmp_path / "figures").iterdir()}
     assert left == {"thesis.svg", "methods-overview.pdf", "methods-1.png", "methods-1.pdf"}
+
+
+def test_the_commands_own_plugins_reach_the_workers(write_study, tmp_path):
+    (tmp_path / "broken.py").write_text(BROKEN.replace('"raises"', '"replay"'))
+    command = ["--plugin", tmp_path / "broken.py", "study", write_study(["replay"]), "--out", tmp_path, "--json"]
+    result = json.loads(CliRunner().invoke(app, list(map(str, command))).stdout)
+    assert not result["runs"] and "ZeroDivisionError" in str(result["failures"])

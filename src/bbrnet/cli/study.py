@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from bbrnet.cli.options import JsonOption
 from bbrnet.cli.output import print_json, print_table, say
@@ -13,6 +13,7 @@ SOME_RUNS_FAILED = 1
 
 
 def study(
+    context: Context,
     file: Annotated[Path, Argument(metavar="STUDY.toml", help="The methods, orders, seeds and sites.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where the runs are kept and the report is written.")],
     json: JsonOption = False,
@@ -26,7 +27,7 @@ def study(
     from bbrnet.study.runner import run_study
     from bbrnet.study.tables import methods_table
 
-    result = run_study(file, out)
+    result = run_study(file, out, context.find_root().params["plugin"] or ())
     report = write_results(result)
     if json:
         runs = [run_row(run) for run in result.runs]

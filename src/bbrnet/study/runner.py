@@ -1,6 +1,7 @@
 """Run a study: check everything, say what it will cost, train what is missing."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -23,9 +24,10 @@ from bbrnet.training.settings import Settings
 from bbrnet.training.stage import fit
 
 
-def run_study(path: Path | str, out: Path | str) -> StudyResult:
-    """Train and score whatever `out` does not hold yet."""
+def run_study(path: Path | str, out: Path | str, plugins: Sequence[Path | str] = ()) -> StudyResult:
+    """Train and score whatever `out` does not hold yet. `plugins` run before those that the study lists."""
     spec, out = read_spec(Path(path)), Path(out).absolute()
+    spec = spec.model_copy(update={"plugins": (*(Path(file).absolute() for file in plugins), *spec.plugins)})
     origins = register_plugins(spec.plugins)
     runs = list_runs(spec, Path(path))
     with writing_to(out):
