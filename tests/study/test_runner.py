@@ -15,6 +15,7 @@ import bbrnet
 from bbrnet import InputError, Model
 from bbrnet.cli.app import app
 from bbrnet.study.output import write_results
+from bbrnet.study.plugins import register_plugins
 from bbrnet.study.runner import run_study
 
 EXAMPLE = Path(__file__).parents[2] / "studies" / "hardest_replay.py"
@@ -143,3 +144,15 @@ def test_the_commands_own_plugins_reach_the_workers(write_study, tmp_path):
     command = ["--plugin", tmp_path / "broken.py", "study", write_study(["replay"]), "--out", tmp_path, "--json"]
     result = json.loads(CliRunner().invoke(app, list(map(str, command))).stdout)
     assert not result["runs"] and "ZeroDivisionError" in str(result["failures"])
+
+
+def test_a_method_follows_the_earlier_plugins_that_it_may_take_parts_from(tmp_path):
+    base, variant = Path(shutil.copy(EXAMPLE, tmp_path)), tmp_path / "variant.py"
+    variant.write_text(
+        "from bbrnet.methods.table import METHODS, Method\n"
+        "METHODS['variant'] = Method(keep=METHODS['hardest-replay'].keep, blend=0.5)"
+    )
+    before = register_plugins([base, variant])
+    assert before["hardest-replay"] == register_plugins([base])["hardest-replay"]
+    base.write_text(base.read_text().replace("1 - fmean", "fmean"))
+    assert register_plugins([base, variant])["variant"] != before["variant"]

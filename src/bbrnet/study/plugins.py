@@ -10,14 +10,15 @@ from bbrnet.networks.table import NETWORKS
 
 
 def register_plugins(paths: Iterable[Path]) -> dict[str, str]:
-    """Run each file. Returns, for each name that one of them registered, a hash of that file."""
+    """Run each file. Returns, for each name that one of them registered, a hash of that file and those before it."""
     load_plugins()
     origins: dict[str, str] = {}
     tables: list[Mapping[str, object]] = [METHODS, NETWORKS]
+    code = hashlib.sha256()  # A file may take its parts from an earlier one.
     for path in paths:
         before = [dict(table) for table in tables]
         run_plugin(path)
-        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+        code.update(path.read_bytes())
         for old, new in zip(before, tables, strict=True):
-            origins |= {name: digest for name, entry in new.items() if old.get(name) is not entry}
+            origins |= {name: code.hexdigest() for name, entry in new.items() if old.get(name) is not entry}
     return origins
