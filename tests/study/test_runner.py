@@ -156,3 +156,15 @@ def test_a_method_follows_the_earlier_plugins_that_it_may_take_parts_from(tmp_pa
     assert before["hardest-replay"] == register_plugins([base])["hardest-replay"]
     base.write_text(base.read_text().replace("1 - fmean", "fmean"))
     assert register_plugins([base, variant])["variant"] != before["variant"]
+
+
+def test_a_structure_that_shrinks_to_nothing_keeps_the_weighted_sampler_apart(write_study, site_a, tmp_path):
+    site = shutil.copytree(site_a, tmp_path / "copy")
+    for path in sorted(site.glob("masks/*.png"))[::2]:
+        mask = np.array(Image.open(path))
+        mask[mask == 3], mask[40, 40] = 0, 3
+        Image.fromarray(mask).save(path)
+    study = write_study(["finetune", "weighted-only"], a=site)
+    study.write_text(study.read_text().replace('[["a", "b"]]', '[["a"]]'))
+    uniform, weighted = run_study(study, tmp_path).runs
+    assert uniform.records[0]["curve"] != weighted.records[0]["curve"]

@@ -51,7 +51,10 @@ def run_study(path: Path | str, out: Path | str, plugins: Sequence[Path | str] =
 
 def _open_sites(spec: StudySpec, runs: list[Run], out: Path) -> dict[str, StudySite]:
     learnt = dict.fromkeys(name for run in runs for name in run.order)
-    sites = {name: open_site(spec, name, out) for name in learnt | dict.fromkeys(spec.also_score)}
+    sites = {
+        name: open_site(spec, name, out, {run.settings.network.size for run in runs if name in run.order})
+        for name in learnt | dict.fromkeys(spec.also_score)
+    }
     for name in learnt:
         if not sites[name].frames["train"]:
             raise InputError(f"{sites[name].site.path} has no training patients, so it cannot be part of an order.")

@@ -11,6 +11,7 @@ import numpy as np
 
 from bbrnet.data.frames import Sample, Split
 from bbrnet.data.phantoms import write_site
+from bbrnet.data.prepared import Prepared
 from bbrnet.data.site import Site
 from bbrnet.errors import InputError
 from bbrnet.methods.priority import class_presence, class_scores
@@ -38,7 +39,8 @@ class StudySite:
         return self.site.scored(self.split)
 
 
-def open_site(study: StudySpec, name: str, out: Path) -> StudySite:
+def open_site(study: StudySpec, name: str, out: Path, sizes: set[int]) -> StudySite:
+    """`sizes` are those of the networks that learn the site."""
     site = _open(study.sites[name], name, study.cache, out)
     prepared = site.prepare(_SURVEY_SHAPE)
     frames, patients = Counter(sample.frame.split for sample in prepared.samples), Counter(site.splits.values())
@@ -49,9 +51,15 @@ def open_site(study: StudySpec, name: str, out: Path) -> StudySite:
     for sample in site.scored(split):
         digest.update(repr((sample.frame.patient, sample.frame.digest, sample.structures)).encode())
         digest.update(sample.mask.tobytes())
-    balanced = len(np.unique(class_scores(class_presence(prepared.split("train"), prepared.structures)))) == 1
+    # A small structure can vanish from a frame at one size and not at another.
+    shapes = ((size, size) for size in sizes)
+    balanced = all(_balanced(prepared if shape == _SURVEY_SHAPE else site.prepare(shape)) for shape in shapes)
     learnt, scored = f"{name}:{prepared.fingerprint}", digest.hexdigest()[:32]
     return StudySite(site, prepared.structures, split, learnt, scored, patients, frames, balanced)
+
+
+def _balanced(prepared: Prepared) -> bool:
+    return len(np.unique(class_scores(class_presence(prepared.split("train"), prepared.structures)))) == 1
 
 
 def _open(spec: SiteSpec, name: str, cache: Path | None, out: Path) -> Site:
