@@ -17,6 +17,7 @@ from bbrnet.cli.app import app
 from bbrnet.study.output import write_results
 from bbrnet.study.plugins import register_plugins
 from bbrnet.study.runner import run_study
+from bbrnet.study.spec import list_runs, read_spec
 
 EXAMPLE = Path(__file__).parents[2] / "studies" / "hardest_replay.py"
 BROKEN = """
@@ -168,3 +169,8 @@ def test_a_structure_that_shrinks_to_nothing_keeps_the_weighted_sampler_apart(wr
     study.write_text(study.read_text().replace('[["a", "b"]]', '[["a"]]'))
     uniform, weighted = run_study(study, tmp_path).runs
     assert uniform.records[0]["curve"] != weighted.records[0]["curve"]
+
+
+def test_a_value_that_an_axis_repeats_is_not_a_second_seed(write_study):
+    path = write_study(["replay"], "axes.loss.replay = [1, 0.5, 1.0]")
+    assert [run.settings.loss.replay for run in list_runs(read_spec(path), path)] == [1, 0.5]

@@ -160,6 +160,6 @@ def _flatten(axes: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list
         if isinstance(values, dict):
             yield from _flatten(values, f"{prefix}{key}.")
         elif isinstance(values, list) and values:
-            yield prefix + key, values
+            yield prefix + key, [value for i, value in enumerate(values) if value not in values[:i]]
         else:
             raise InputError(f"the axis {prefix}{key} must be a list of values.")
