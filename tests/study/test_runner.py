@@ -174,3 +174,11 @@ def test_a_structure_that_shrinks_to_nothing_keeps_the_weighted_sampler_apart(wr
 def test_a_value_that_an_axis_repeats_is_not_a_second_seed(write_study):
     path = write_study(["replay"], "axes.loss.replay = [1, 0.5, 1.0]")
     assert [run.settings.loss.replay for run in list_runs(read_spec(path), path)] == [1, 0.5]
+
+
+@pytest.mark.parametrize("key", ["memory.batch", '"memory.batch"'])
+def test_published_figures_name_an_axis_as_a_grid_does(write_study, key):
+    entry = f'source = "T", method = "replay", order = ["a"], dice = [0.5], axes = {{ {key} = 4 }}'
+    path = write_study(["replay"], f"axes = {{ {key} = [4] }}\npublished = [{{ {entry} }}]")
+    spec = read_spec(path)
+    assert spec.published[0].axes == list_runs(spec, path)[0].axes

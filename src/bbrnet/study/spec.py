@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from bbrnet.config import Config
 from bbrnet.errors import InputError
@@ -60,6 +60,11 @@ class Published(Config):
     forgetting: float | None = None
     grid: str = "main"
     axes: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("axes")
+    @classmethod
+    def _dotted(cls, axes: dict[str, Any]) -> dict[str, Any]:
+        return dict(_flatten(axes))
 
     @model_validator(mode="after")
     def _one_dice_a_site(self) -> Self:
@@ -134,7 +139,7 @@ def list_runs(spec: StudySpec, path: Path) -> list[Run]:
 
 
 def _runs_of(spec: StudySpec, name: str, grid: Grid) -> Iterator[Run]:
-    axes = dict(_flatten(grid.axes))
+    axes = {key: _values(key, given) for key, given in _flatten(grid.axes)}
     lists: list[tuple[Any, ...]] = [
         grid.methods or spec.methods,
         grid.orders or spec.orders,
@@ -155,11 +160,15 @@ def _runs_of(spec: StudySpec, name: str, grid: Grid) -> Iterator[Run]:
         yield Run(name, method, order, point, settings)
 
 
-def _flatten(axes: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
-    for key, values in axes.items():
-        if isinstance(values, dict):
-            yield from _flatten(values, f"{prefix}{key}.")
-        elif isinstance(values, list) and values:
-            yield prefix + key, [value for i, value in enumerate(values) if value not in values[:i]]
+def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
         else:
-            raise InputError(f"the axis {prefix}{key} must be a list of values.")
+            yield prefix + key, value
+
+
+def _values(axis: str, given: Any) -> list[Any]:
+    if not (isinstance(given, list) and given):
+        raise InputError(f"the axis {axis} must be a list of values.")
+    return [value for i, value in enumerate(given) if value not in given[:i]]
