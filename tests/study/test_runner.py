@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import bbrnet
 from bbrnet import InputError, Model
 from bbrnet.cli.app import app
+from bbrnet.networks.table import NETWORKS
 from bbrnet.study.output import write_results
 from bbrnet.study.plugins import register_plugins
 from bbrnet.study.runner import run_study
@@ -92,6 +93,16 @@ def test_a_run_that_raises_or_dies_does_not_stop_the_rest(write_study, tmp_path)
     assert [run.run.method for run in result.runs] == ["finetune"]
     raised, died = result.failures.values()
     assert "ZeroDivisionError" in raised and "code 9" in died
+
+
+def test_a_network_that_raises_does_not_stop_the_rest(write_study, tmp_path, monkeypatch):
+    monkeypatch.setitem(NETWORKS, "raises", None)  # So that it is unregistered afterwards.
+    (tmp_path / "net.py").write_text(
+        "from bbrnet.networks.table import NETWORKS\nNETWORKS['raises'] = lambda *_: 1 / 0"
+    )
+    study = write_study(["joint"], 'plugins = ["net.py"]\naxes.network.kind = ["raises", "lean"]')
+    result = run_study(study, tmp_path)
+    assert len(result.runs) == 1 and "ZeroDivisionError" in str(result.failures)
 
 
 def test_a_killed_study_resumes(write_study, tmp_path):

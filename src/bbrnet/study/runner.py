@@ -113,5 +113,10 @@ def _seconds_per_frame(settings: Settings) -> float:
             fit(None, frames, [], brief)
         return time.monotonic() - start
 
-    steps = 1 if seconds(1) > 3 else 10
-    return seconds(steps) / steps / settings.schedule.batch
+    try:
+        steps = 1 if seconds(1) > 3 else 10
+        return seconds(steps) / steps / settings.schedule.batch
+    except InputError:
+        raise
+    except Exception:  # The network's own runs will fail and be listed, and the others go on.
+        return 0
