@@ -1,6 +1,7 @@
 import time
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -125,6 +126,15 @@ def test_a_run_resumes_from_any_checkpoint_to_the_same_weights(first, b, setting
     whole = fit(*arguments, saved := Checkpoints())
     for start in (saved[1], saved[12], saved[-1]):
         assert same(fit(*arguments, Checkpoints(start)).learner, whole.learner)
+
+
+def test_a_resumed_run_counts_the_time_before_its_checkpoint(a, settings, monkeypatch):
+    ticks, saved = iter(range(10**6)), []
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks))
+    arguments = None, a.split("train"), [], settings()
+    whole = fit(*arguments, SimpleNamespace(load=lambda: None, save=saved.append))
+    resumed = fit(*arguments, SimpleNamespace(load=lambda: saved[-1], save=saved.append))
+    assert resumed.seconds == pytest.approx(whole.seconds, rel=0.25)
 
 
 def test_a_run_against_the_clock_is_repeated_by_its_steps(a, settings, monkeypatch):

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -52,6 +52,8 @@ class Position:
     best_dice: float = -1.0
     best_step: int = 0
     curve: list[dict[str, float]] = field(default_factory=list)
+    earlier_seconds: float = 0.0
+    """The time that it had trained for when it was resumed."""
 
 
 class Loop:
@@ -88,7 +90,7 @@ class Loop:
         audit = min(len(self.lesson.samples), AUDITED_FRAMES) / self.schedule.batch if self.method.resampler else 0
         settling = _SETTLING_STEPS if self.blending else 0
         pace = Pace(deadline, audit + settling) if deadline else None
-        saved = time.monotonic()
+        start = saved = time.monotonic()
         with task("Training", 1) as advance:
             done = 0.0
             while self.at.step < self.at.steps:
@@ -96,7 +98,7 @@ class Loop:
                 advance(self.at.step / self.at.steps - done)
                 done = self.at.step / self.at.steps
                 if checkpoint is not None and time.monotonic() - saved > CHECKPOINT_SECONDS:
-                    checkpoint.save(self._tensors())
+                    checkpoint.save(self._tensors(time.monotonic() - start))
                     saved = time.monotonic()
         if self.at.best_step:
             self.network.load_state_dict(self.best)
@@ -165,8 +167,9 @@ class Loop:
         groups = {"network": self.network.state_dict(), "optimizer": self.step.optimizer.state, "best": self.best}
         return {f"{group}.{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()}
 
-    def _tensors(self) -> dict[str, np.ndarray]:
-        position = np.frombuffer(json.dumps(asdict(self.at)).encode(), np.uint8)
+    def _tensors(self, seconds: float) -> dict[str, np.ndarray]:
+        at = replace(self.at, earlier_seconds=self.at.earlier_seconds + seconds)
+        position = np.frombuffer(json.dumps(asdict(at)).encode(), np.uint8)
         tensors = {name: tensor.cpu().numpy().copy() for name, tensor in self._live().items()}
         return tensors | {"position": position, "sampler": self.batches.weights}
 

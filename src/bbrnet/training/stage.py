@@ -92,7 +92,7 @@ def fit(
         lesson = replace(_lesson(used, train, settings), previous=previous.network if previous else None)
         end = Loop(lesson, used.memory, val, method, settings).run(checkpoint, deadline)
     network.eval()
-    return Stage(learner, end.curve, end.steps, time.monotonic() - start)
+    return Stage(learner, end.curve, end.steps, end.earlier_seconds + time.monotonic() - start)
 
 
 def remember(learner: Learner, train: list[Sample], settings: Settings) -> Learner:
