@@ -79,3 +79,17 @@ def test_each_image_is_scaled_on_its_own_and_sigmoid_outputs_compete_with_zero(m
     logits = adopted("identity", {}, output={"activation": "sigmoid"}, channels=2, **given)(grey).logits
     assert not logits[:, 0].any()
     torch.testing.assert_close(logits[:, 1:], torch.stack([expected(x).expand(2, -1, -1) for x in grey]))
+
+
+def test_a_pass_makes_no_tensor_from_host_values_since_that_waits_for_a_gpu(monkeypatch, grey):
+    class Recorder(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            called.add(function.__name__)
+            return function(*args, **(kwargs or {}))
+
+    monkeypatch.setitem(ARCHITECTURES, "identity", nn.Identity)
+    network, called = adopted("identity", {}), set()
+    with Recorder():
+        network(grey)
+    assert called and not called & {"tensor", "as_tensor", "new_tensor"}
+    assert not network.state_dict()

@@ -73,10 +73,17 @@ class Description(Config):
 
 
 class Adopted(Network):
+    mean: Tensor
+    std: Tensor
+
     def __init__(self, settings: NetworkSettings, structures: tuple[str, ...]) -> None:
         self.description = Description.model_validate(settings.arguments)
         super().__init__(structures, self.description.input.size)
         self.inner = self._build()
+        # Buffers, since copying them to a GPU in each pass would wait for it.
+        for name in ("mean", "std"):
+            values = torch.tensor(getattr(self.description.input, name)).view(1, -1, 1, 1)
+            self.register_buffer(name, values, persistent=False)
 
     def forward(self, grey: Tensor) -> Output:
         return self._predict(self._scale(grey))
@@ -137,8 +144,7 @@ class Adopted(Network):
 
     def _predict(self, scaled: Tensor) -> Output:
         given = self.description.input
-        mean, std = (scaled.new_tensor(values).view(1, -1, 1, 1) for values in (given.mean, given.std))
-        images = (scaled.expand(-1, given.channels, -1, -1) - mean) / std
+        images = (scaled.expand(-1, given.channels, -1, -1) - self.mean) / self.std
         logits = _main_output(self.inner(images.mT if given.transpose else images))
         logits = logits.mT if given.transpose else logits
         if self.description.output.activation == "sigmoid":
