@@ -30,6 +30,7 @@ def test_a_network_has_both_heads(network):
 
 def test_growing_adds_outputs_and_changes_no_prediction(network):
     grey = 255 * torch.rand(2, 1, *network.shape)
+    network.segmentation.weight.data *= 1000  # As sure of itself as a trained network.
     before = network(grey).logits
     network.grow(("b", "c", "d"))
     after = network(grey).logits

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -51,13 +50,3 @@ class Network(nn.Module):
 def before_growth(old: Tensor | np.ndarray) -> tuple[slice, ...]:
     """Where an earlier version of a weight lies in one that `grow` may have enlarged."""
     return tuple(map(slice, old.shape))
-
-
-@torch.no_grad()
-def widen(head: nn.Conv2d, channels: int) -> None:
-    """Give a head more output channels. They start below the first class, so that no prediction changes."""
-    assert head.bias is not None
-    weight, bias = head.weight[:1].expand(channels, -1, -1, -1), head.bias[:1].expand(channels) - 4
-    head.weight = nn.Parameter(torch.cat([head.weight, weight]))
-    head.bias = nn.Parameter(torch.cat([head.bias, bias]))
-    head.out_channels += channels

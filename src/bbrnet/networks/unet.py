@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bbrnet.data.frames import Shape
-from bbrnet.networks.base import Network, Output, widen
+from bbrnet.networks.base import Network, Output
 
 
 class Conv(nn.Sequential):
@@ -34,8 +34,13 @@ class DualHead(Network):
         return Output(logits, boundary)
 
     def grow(self, structures: tuple[str, ...]) -> None:
+        """New classes start below the background, so that no prediction changes."""
         if new := tuple(name for name in structures if name not in self.structures):
-            widen(self.segmentation, len(new) * self.unfold**2)
+            head, background = self.segmentation, slice(self.unfold**2)
+            assert head.bias is not None
+            head.weight = nn.Parameter(torch.cat([head.weight, *[head.weight[background]] * len(new)]))
+            head.bias = nn.Parameter(torch.cat([head.bias, *[head.bias[background] - 4] * len(new)]))
+            head.out_channels = len(head.bias)
             self.structures += new
 
 
