@@ -125,6 +125,8 @@ def test_a_killed_study_resumes(write_study, tmp_path):
         (["replay"], "axes.memory.frames = 3", "memory.frames must be a list"),
         (["replay"], "axes.memory.farmes = [3]", "memory.farmes: no such setting"),
         (["replay"], 'plugins = ["absent.py"]', "absent.py is not a Python file"),
+        (["replay"], 'baseline = "repaly"', "the baseline repaly is not among"),
+        (["replay"], "axes.memory.exponent = [1000]", "memory.exponent: Input should be less"),
         ([], "", "name some methods"),
     ],
 )

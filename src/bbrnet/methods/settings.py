@@ -16,7 +16,7 @@ class MemorySettings(Config):
     """Alpha in Eq. 13."""
     boundary_weight: float = Field(0.6, ge=0)
     """Beta in Eq. 13."""
-    exponent: float = Field(1.0, ge=0)
+    exponent: float = Field(1.0, ge=0, le=20)
     """Priorities are raised to this power in Eq. 15."""
     corruption: int = Field(0, ge=0, le=64)
     """Section 5.8: spoil stored masks by up to this many pixels at 256x256."""

@@ -131,6 +131,8 @@ def list_runs(spec: StudySpec, path: Path) -> list[Run]:
         runs = [run for name, grid in (grids | spec.grids).items() for run in _runs_of(spec, name, grid)]
         if not runs:
             raise InputError('name some methods and orders, such as methods = ["replay"] and orders = [["a", "b"]].')
+        if "baseline" in spec.model_fields_set and all(run.method != spec.baseline for run in runs):
+            raise InputError(f"the baseline {spec.baseline} is not among the methods.")
         if unknown := {name for run in runs for name in (*run.order, *spec.also_score)} - spec.sites.keys():
             raise InputError(f"[sites] does not list {', '.join(sorted(unknown))}.")
     except InputError as error:
