@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version as installed
 from typing import Literal
 
-from bbrnet.data.frames import Sample
+from bbrnet.data.frames import Frame, Sample
 from bbrnet.model.doubt import build_profile
 from bbrnet.model.run import Run
 from bbrnet.model.trial import Jury, Trial
@@ -41,11 +41,7 @@ class Draft:
         replayed = set(copies(material.val, {frame.digest for frame in parent.kept("replay")} if parent else ()))
         self.val = [sample for sample in material.val if sample.frame.scored and sample not in replayed]
         self.known = _structures_by("patient", (frame for frame in self.inherited if frame.site == name))
-        self.witnesses = choose_witnesses(self.val, self.known, run.settings.witness)
-        # Structures that a site starts to draw need witnesses too, and its patients may be the same.
-        lacking = {patient for patient, drawn in self.known.items() if set(material.lesson.structures) - drawn}
-        again = [sample for sample in self.val if sample.frame.patient in lacking]
-        self.witnesses += choose_witnesses(again, (), run.settings.witness)
+        self.witnesses = self._new_witnesses()
         writer.sweep()
         writer.require_room(self._size(network))
         if parent is None:
@@ -115,6 +111,13 @@ class Draft:
             earlier = {patient for _, lesson in self.jury.lessons if lesson.site == name for patient in lesson.marks}
             scores[name] = scores[name].model_copy(update={"earlier": sorted(earlier)})
         return scores
+
+    def _new_witnesses(self) -> list[Frame]:
+        """Frames of new patients, and of known ones for the structures that the site starts to draw."""
+        settings, structures = self.run.settings.witness, set(self.run.material.lesson.structures)
+        lacking = {patient for patient, drawn in self.known.items() if structures - drawn}
+        again = [sample for sample in self.val if sample.frame.patient in lacking]
+        return choose_witnesses(self.val, self.known, settings) + choose_witnesses(again, (), settings)
 
     def _stored_witnesses(self, site: str) -> list[StoredFrame]:
         current = self.writer.version().kept("witness") if self.jury.baseline else []
