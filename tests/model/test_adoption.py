@@ -114,6 +114,7 @@ def test_pickled_code_is_never_run(adopt, tmp_path):
         ("spatial_dims = 2", "spatial_dims = 3", "cannot run on a 2D image"),
         ('"Left Atrium" = 3', "", "names 2 structures, but .* gives 3"),
         ("myocardium = 2", "myocardium = 7", "no gaps"),
+        ("myocardium = 2", "myocardium = 0", "number them from 1"),
         ("myocardium = 2", "wall = 2", "has myocardium, which the network does not give"),
         ('scale = "minmax"', "", "input.scale: Field required"),
         ("resize", "resise", "input.resise: no such setting"),
@@ -135,3 +136,13 @@ def test_adopt_repeats_but_never_overwrites(adopt, network):
     assert adopt().result() == adopt().result()
     with pytest.raises(InputError, match="never overwrites"):
         adopt(saved={key: tensor * 2 for key, tensor in network.state_dict().items()})
+
+
+def test_a_sigmoid_networks_labels_count_from_0(adopt, network, site_a):
+    config = CONFIG + 'surroundings = 0\n[output]\nactivation = "sigmoid"'
+    model, path = adopt(config=config), min(site_a.glob("images/*"))
+    with torch.no_grad():
+        logits = transforms.Resize((64, 64), mode="bilinear")(network(PREPARE(path)[None].as_tensor())[0])
+    prediction = model.predict(path)
+    assert prediction.structures == ("surroundings", "left_ventricle", "myocardium", "left_atrium")
+    np.testing.assert_array_equal(prediction.labels, ((logits.argmax(0) + 1) * (logits.amax(0) > 0)).numpy().T)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from pydantic import ValidationError
 
+from bbrnet.data.frames import IGNORE
 from bbrnet.data.problems import FileError, refuse
 from bbrnet.data.site import Site
 from bbrnet.data.site_file import read_labels
@@ -61,7 +62,9 @@ def adopt(path: Path, site: Site, weights: Path, config: Path, choices: Choices)
 
 
 def _describe(config: Path, table: dict[str, Any]) -> Description:
-    legend = read_labels(config, table.get("labels", {}))
+    if (labels := table.get("labels", {})) and isinstance(labels, dict):
+        labels = {"background": IGNORE} | labels  # Frees channel 0, which a sigmoid gives to a structure.
+    legend = read_labels(config, labels)
     if legend is None:
         raise FileError(config, "has no [labels]. Give each structure its output channel, such as left_ventricle = 1.")
     channels = sorted((value, name) for value, name in legend.names.items() if name != "background")
