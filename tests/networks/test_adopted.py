@@ -4,6 +4,7 @@ from torch import nn
 
 from bbrnet import InputError
 from bbrnet.networks.adopted import ARCHITECTURES
+from bbrnet.networks.segmenter import Segmenter
 from bbrnet.networks.table import NetworkSettings, build_network
 
 UNET = {"spatial_dims": 2, "in_channels": 1, "out_channels": 3}
@@ -56,6 +57,13 @@ def test_growing_keeps_the_old_outputs_and_the_new_one_can_learn(architecture, g
     (logits[:, 3] * grey[:, 0]).mean().backward()
     assert logits.shape == (2, 4, 32, 32)
     assert any(weight.grad is not None and weight.ndim == 4 and weight.grad.any() for weight in restored.parameters())
+
+
+@pytest.mark.parametrize("architecture", ["monai.DynUNet", "monai.UNet"])
+def test_a_network_can_be_scored_in_the_middle_of_training(architecture, grey):
+    network = adopted(architecture, MONAI[architecture]).train()
+    network(grey).logits.mean().backward()
+    assert Segmenter(network).labels(grey[:, 0].numpy()).shape == (2, 32, 32)
 
 
 def test_a_network_with_no_argument_for_its_outputs_says_why_it_cannot_grow(monkeypatch):

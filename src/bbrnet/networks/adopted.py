@@ -27,9 +27,17 @@ def _monai(name: str) -> Callable[..., nn.Module]:
             from monai.networks import nets
         except ImportError as error:
             raise InputError(f"This network is MONAI's {name}. Install MONAI: pip install monai.") from error
-        return getattr(nets, name)(**arguments)
+        network = getattr(nets, name)(**arguments)
+        if name == "DynUNet":
+            network.register_forward_hook(_detach_heads)
+        return network
 
     return build
+
+
+def _detach_heads(network: Any, *_: object) -> None:
+    """DynUNet keeps its last deep supervision maps, and cannot be copied while they are part of a graph."""
+    network.heads[:] = [head.detach() for head in network.heads]
 
 
 ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {f"monai.{name}": _monai(name) for name in _MONAI}
