@@ -197,3 +197,13 @@ def test_a_two_valued_jpeg_that_was_saved_again_as_png_is_cut_at_half(tmp_path, 
     once = save(tmp_path / "once.jpg", (rings(200) == 1).astype(np.uint8) * 255, quality=quality)
     with Image.open(once) as mask:
         assert_is_the_cavity(site_with(tmp_path / "site", None, "a.png", mask), 0.99)
+
+
+@pytest.mark.parametrize(("value", "mask"), [(2, blob(1)), ("#ff0000", palette(blob(1), [(0, 0, 0), (0, 255, 0)]))])
+def test_an_unnamed_1_is_not_taken_for_a_lone_structure_of_another_value(tmp_path, value, mask):
+    assert "has the value 1, which" in problems(write_site(tmp_path, {"malignant": value}, mask, "a"))
+
+
+def test_a_field_of_ones_is_background_where_masks_are_black_on_white(tmp_path):
+    write_site(tmp_path, None, 1 - blob(), "a")
+    assert np.array_equal(samples(tmp_path, labels=["background=255", "foreground=0"])[0].mask, blob())

@@ -26,7 +26,7 @@ from bbrnet.data.readers.headers import data_file
 from bbrnet.data.survey import Entry, Record, survey
 from bbrnet.errors import InputError
 
-_FORMAT = 5
+_FORMAT = 6
 """Raise this when a change to the readers changes any pixel or spacing."""
 _LENGTH_BYTES = 8
 

@@ -10,6 +10,7 @@ from bbrnet.data.smoothing import Runs, has_false_rims, runs_of, sharpen
 
 _HAIR = 0.05
 _MANY_VALUES = 8
+_WHITES = (255, 65535)
 SMOOTHED = (
     "was resized smoothly (interpolated) or saved as JPEG, which blends its structures' values at their edges. "
     "Export it again as PNG, and resize it only with nearest-neighbour."
@@ -77,8 +78,8 @@ def _by_legend(plane: np.ndarray, legend: Legend, lossy: bool) -> Numbered | Non
     values = np.unique(runs.values)
     numbers = legend.numbers()
     drawn = set(values.tolist()) - {0}
-    if len(drawn) == 1 and not drawn <= numbers.keys() and _stands_for_the_structure(min(drawn), legend):
-        numbers[min(drawn)] = 1
+    if len(drawn) == 1 and not drawn <= numbers.keys():
+        numbers |= _stand_in(min(drawn), legend)
     if not drawn <= numbers.keys():
         return None
     if len(drawn) > 1 and lossy:
@@ -88,10 +89,14 @@ def _by_legend(plane: np.ndarray, legend: Legend, lossy: bool) -> Numbered | Non
     return Numbered(numbered, plane.shape, len(drawn) > 1 and has_false_rims(plane, runs))
 
 
-def _stands_for_the_structure(value: int, legend: Legend) -> bool:
+def _stand_in(value: int, legend: Legend) -> dict[int, int]:
     """Where there is one structure, 1 and white are the same mask saved in different ways."""
-    alone = len(legend.structures) == 1 and sum(number > 0 for number in legend.numbers().values()) == 1
-    return alone and (legend.binary or value in (1, 255, 65535))
+    numbers = legend.numbers()
+    alone = len(legend.structures) == 1 and sum(number > 0 for number in numbers.values()) == 1
+    white = 0 if numbers[0] else 1  # The background, where masks are black on white.
+    # Where the site names no white, 1 is a label like any other.
+    same = value in _WHITES or (value == 1 and white in map(numbers.get, _WHITES))
+    return {value: white} if alone and (legend.binary or same) else {}
 
 
 def _two_valued(plane: np.ndarray, legend: Legend, lossy: bool) -> np.ndarray | None:
