@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from bbrnet.data.case import Case
 from bbrnet.data.frames import Split
@@ -17,6 +18,12 @@ _SPELLINGS: dict[str, Split] = {
 
 def parse_split(text: str) -> Split | None:
     return _SPELLINGS.get(text.strip().lower())
+
+
+def held_out_by_folder(root: Path, folder: Path) -> Split | None:
+    """`val` or `test`, if `folder` lies in one of that name within the site."""
+    split = next(filter(None, map(parse_split, folder.relative_to(root).parts)), None)
+    return None if split == "train" else split
 
 
 def given_splits(cases: Sequence[Case]) -> dict[str, Split]:

@@ -204,3 +204,13 @@ def test_a_site_of_one_held_out_folder_keeps_its_split(tmp_path, split, files):
     assert Site.open(tmp_path).splits == {"a": split}
     (tmp_path / "unpacked" / split / "site.toml").write_text("[labels]\nlesion = 1")
     assert Site.open(tmp_path).structures == ("lesion",)
+
+
+@pytest.mark.parametrize("image", ["patient{0}/patient{0}_4CH_ED.nii", "ASD/{0}_image.nii"])
+def test_a_public_set_that_was_sorted_into_split_folders_keeps_them(tmp_path, image):
+    splits = ["test", "train", "train", "val"]
+    for n, split in enumerate(splits):
+        name = f"test/{split}/{image.format(n)}"
+        save(tmp_path / name, picture(n))
+        save(tmp_path / name.replace("_image", "_label").replace("_ED", "_ED_gt"), chambers())
+    assert list(Site.open(tmp_path / "test").splits.values()) == splits

@@ -9,6 +9,7 @@ from bbrnet.data.frames import Split
 from bbrnet.data.legend import Legend, canonical
 from bbrnet.data.problems import collect, read_text
 from bbrnet.data.readers import file_kind, find_images, stem
+from bbrnet.data.splits import held_out_by_folder
 
 _LEGEND = Legend({1: "left_ventricle", 2: "myocardium", 3: "left_atrium"})
 _FILE = re.compile(r"patient\d+_([24]CH)_(ED|ES|half_sequence)(_gt)?", re.I)
@@ -36,8 +37,9 @@ def find(folder: Path) -> Found | None:
         if seen.setdefault(patient, path) != path:
             found.complain(path, f"is also at {seen[patient]}. Give the folder of one release.")
             continue
+        split = "test" if path in testing else held_out_by_folder(folder, path) or splits.get(patient.lower())
         with collect(found.problems):
-            _add_patient(found, path, patient, "test" if path in testing else splits.get(patient.lower()), files)
+            _add_patient(found, path, patient, split, files)
     return found
 
 

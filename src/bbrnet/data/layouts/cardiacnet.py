@@ -7,6 +7,7 @@ from bbrnet.data.case import Case, Found, Source
 from bbrnet.data.folders import children, folders_named
 from bbrnet.data.legend import Legend
 from bbrnet.data.readers import find_images, stem
+from bbrnet.data.splits import held_out_by_folder
 
 _LEGEND = Legend({1: "left_ventricle", 2: "left_atrium", 3: "right_atrium", 4: "right_ventricle"})
 _ENTRY = re.compile(r"(.+)_(image|label)\.nii(\.gz)?", re.I)
@@ -23,6 +24,7 @@ def find(folder: Path) -> Found | None:
         return None
     found = Found("CardiacNet", _LEGEND, notes=[_ASSUMED])
     for group, files in groups.items():
+        split = held_out_by_folder(folder, group)
         for number in dict.fromkeys(number for number, _ in files):
             images, labels = files.get((number, "image"), []), files.get((number, "label"), [])
             if len(images) != 1:
@@ -35,7 +37,7 @@ def find(folder: Path) -> Found | None:
                 source = Source(images[0], (labels[0],), stack="clips", known_faults=True)
                 patient = _patient(images[0]) if images[0].parent != group else ""
                 columns = {"view": "4CH", "group": group.name}
-                found.cases.append(Case(f"{group.name}_{number}", source, patient, columns=columns))
+                found.cases.append(Case(f"{group.name}_{number}", source, patient, split, columns=columns))
     return found
 
 
