@@ -214,3 +214,10 @@ def test_a_public_set_that_was_sorted_into_split_folders_keeps_them(tmp_path, im
         save(tmp_path / name, picture(n))
         save(tmp_path / name.replace("_image", "_label").replace("_ED", "_ED_gt"), chambers())
     assert list(Site.open(tmp_path / "test").splits.values()) == splits
+
+
+def test_two_cardiacnet_cases_of_one_name_are_refused(tmp_path):
+    for n, part in enumerate(["first", "second"]):
+        save(tmp_path / part / "ASD/001_image.nii", clip(3, n))
+        save(tmp_path / part / "ASD/001_label.nii", drawn_on(3, [1], chambers(4)))
+    assert "second/ASD/001_image.nii: is the case ASD_001, which is also in" in problems(tmp_path)

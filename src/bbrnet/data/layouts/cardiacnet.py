@@ -23,6 +23,7 @@ def find(folder: Path) -> Found | None:
     if not groups:
         return None
     found = Found("CardiacNet", _LEGEND, notes=[_ASSUMED])
+    seen: dict[str, Path] = {}
     for group, files in groups.items():
         split = held_out_by_folder(folder, group)
         for number in dict.fromkeys(number for number, _ in files):
@@ -31,13 +32,15 @@ def find(folder: Path) -> Found | None:
                 found.complain(
                     group / f"{number}_image.nii", f"must be one NIfTI file, not {len(images)}. Copy it again."
                 )
+            elif (first := seen.setdefault(name := f"{group.name}_{number}", group)) != group:
+                found.complain(images[0], f"is the case {name}, which is also in {first}. Keep one, or renumber it.")
             elif not labels:
                 found.leave_out(group / f"{number}_label.nii", "is missing.")
             else:
                 source = Source(images[0], (labels[0],), stack="clips", known_faults=True)
                 patient = _patient(images[0]) if images[0].parent != group else ""
                 columns = {"view": "4CH", "group": group.name}
-                found.cases.append(Case(f"{group.name}_{number}", source, patient, split, columns=columns))
+                found.cases.append(Case(name, source, patient, split, columns=columns))
     return found
 
 
