@@ -221,3 +221,21 @@ def test_two_cardiacnet_cases_of_one_name_are_refused(tmp_path):
         save(tmp_path / part / "ASD/001_image.nii", clip(3, n))
         save(tmp_path / part / "ASD/001_label.nii", drawn_on(3, [1], chambers(4)))
     assert "second/ASD/001_image.nii: is the case ASD_001, which is also in" in problems(tmp_path)
+
+
+def test_camus_finds_its_splits_through_a_link(tmp_path):
+    examples.camus(tmp_path / "camus")
+    (tmp_path / "link").symlink_to(tmp_path / "camus/database_nifti")
+    assert Site.open(tmp_path / "link").splits == Site.open(tmp_path / "camus").splits
+
+
+def test_nnunet_finds_its_folds_through_a_link(tmp_path):
+    raw, preprocessed = (tmp_path / f"nnUNet_{part}/Dataset001" for part in ("raw", "preprocessed"))
+    for n, name in enumerate("abc"):
+        save(raw / f"imagesTr/{name}_0000.png", picture(n))
+        save(raw / f"labelsTr/{name}.png", blob())
+    (raw / "dataset.json").write_text(json.dumps({"labels": {"lesion": 1}}))
+    preprocessed.mkdir(parents=True)
+    (preprocessed / "splits_final.json").write_text(json.dumps([{"train": ["a"], "val": ["b", "c"]}]))
+    (tmp_path / "link").symlink_to(raw)
+    assert Site.open(tmp_path / "link").splits == {"a": "train", "b": "val", "c": "val"}

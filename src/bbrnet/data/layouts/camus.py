@@ -73,7 +73,8 @@ def _info(folder: Path, view: str) -> dict[str, str]:
 
 
 def _listed_splits(database: Path, found: Found) -> dict[str, Split]:
-    lists = next((here for base in (database.parent, database) if (here := base / "database_split").is_dir()), None)
+    bases = (database.parent, database, database.resolve().parent)
+    lists = next((here for base in bases if (here := base / "database_split").is_dir()), None)
     splits: dict[str, Split] = {}
     for name, split in _LISTS.items():
         if lists and (path := child(lists, f"subgroup_{name}.txt")):

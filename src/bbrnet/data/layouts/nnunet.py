@@ -19,8 +19,10 @@ def find(folder: Path) -> Found | None:
     found = Found("nnU-Net")
     found.legend = read_labels(path, _without_overlap(description["labels"], found)) or found.legend
     add_volumes(found, folder, description)
-    preprocessed = folder.parent.parent / "nnUNet_preprocessed" / folder.name / "splits_final.json"
-    if (folds := child(folder, "splits_final.json") or preprocessed).is_file():
+    preprocessed = (
+        raw.parent.parent / "nnUNet_preprocessed" / raw.name / "splits_final.json" for raw in (folder, folder.resolve())
+    )
+    if folds := child(folder, "splits_final.json") or next(filter(Path.is_file, preprocessed), None):
         with collect(found.problems):
             _apply_first_fold(folds, found)
     return found
