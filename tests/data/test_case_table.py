@@ -83,3 +83,11 @@ def test_patients_with_no_split_are_trained_on_and_the_site_says_so(folder):
     site = Site.open(folder)
     assert site.splits["9"] == "train"
     assert "no split for 1 patients" in site.notes[0]
+
+
+def test_a_table_in_a_subfolder_of_cases_is_not_passed_over_in_silence(tmp_path):
+    for split, name in (("train", "a"), ("test", "b")):
+        (write_site(tmp_path / split, None, names=name) / "cases.csv").write_text(f"case,patient\n{name},p\n")
+    assert [problem.file for problem in Site.open(tmp_path).problems] == sorted(map(str, tmp_path.glob("*/cases.csv")))
+    (tmp_path / "cases.csv").write_text("case,patient\na,p\nb,q\n")
+    assert not Site.open(tmp_path).problems

@@ -40,11 +40,21 @@ def find_cases(folder: Path, declared: SiteFile, folders: Sequence[str] = ()) ->
             apply_case_table(table, found)
         elif workbook := child(folder, "cases.xlsx", "cases.xls", "cases.ods", "cases.numbers"):
             found.complain(workbook, "is a workbook, which is not read. Save it as cases.csv (CSV UTF-8).")
+        else:
+            for stray in _tables_below(folder, found):
+                found.complain(stray, f"is not read in a subfolder. List every case in {folder / 'cases.csv'}.")
     if folders:
         _keep_folders(folder, found, folders)
     if not found.cases and not any(problem.fatal for problem in found.problems):
         found.complain(folder, "holds no image with a mask. Check that it was copied whole.")
     return found
+
+
+def _tables_below(root: Path, found: Found) -> list[Path]:
+    """Any cases.csv between the site's folder and its images. Its patients and splits would be lost."""
+    places = {case.source.image.parent for case in found.cases}
+    between = {folder for place in places for folder in (place, *place.parents) if root in folder.parents}
+    return sorted(table for folder in between if (table := folder / "cases.csv").is_file())
 
 
 def _set_for_all(found: Found, **fields: Any) -> None:
