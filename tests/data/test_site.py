@@ -225,3 +225,10 @@ def test_real_sites_have_their_published_splits_and_no_problem(shared_data, name
     inspection = Site.open(shared_data / name).inspect()
     assert [split["patients"] for split in inspection.splits.values()] == patients
     assert not inspection.problems
+
+
+def test_validation_patients_that_the_hash_chose_are_not_said_to_have_moved(folder):
+    (folder / "cases.csv").write_text(SPLITS.replace("val", "train"))
+    site = Site.open(folder)
+    assert site.as_remembered(site.splits).notes == site.notes
+    assert site.as_remembered(site.splits | {"s": "val"}).notes[-1].startswith("s stay in the split")

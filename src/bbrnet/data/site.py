@@ -91,7 +91,11 @@ class Site:
 
     def as_remembered(self, remembered: Mapping[str, Split]) -> "Site":
         """`with_splits` for the splits that a model remembers, with a note where they overrule the site's own."""
-        moved = sorted(p for p, split in given_splits(self.cases).items() if remembered.get(p, split) != split)
+        given = given_splits(self.cases)
+        if "val" not in given.values():
+            # The hash took these from the training patients, which overrules nothing.
+            given = {p: split for p, split in given.items() if (split, remembered.get(p)) != ("train", "val")}
+        moved = sorted(p for p, split in given.items() if remembered.get(p, split) != split)
         text = (
             f"{some(moved)} stay in the split that they first had in this model, not the one that the site gives. "
             f"If this is another site than the {self.name} that was learnt, give it a name of its own with --name."
