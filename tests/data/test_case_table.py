@@ -91,3 +91,8 @@ def test_a_table_in_a_subfolder_of_cases_is_not_passed_over_in_silence(tmp_path)
     assert [problem.file for problem in Site.open(tmp_path).problems] == sorted(map(str, tmp_path.glob("*/cases.csv")))
     (tmp_path / "cases.csv").write_text("case,patient\na,p\nb,q\n")
     assert not Site.open(tmp_path).problems
+
+
+def test_empty_splits_are_counted_in_a_table_with_no_patient_column(folder):
+    (folder / "cases.csv").write_text("case,split\na,train\nb,test\nc,\n010,\n")
+    assert "no split for 2 patients" in Site.open(folder).notes[0]

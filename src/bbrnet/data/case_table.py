@@ -12,7 +12,7 @@ from pathlib import Path
 from bbrnet.data.case import Case, Found
 from bbrnet.data.problems import FileError, collect
 from bbrnet.data.readers import stem
-from bbrnet.data.splits import given_splits, parse_split
+from bbrnet.data.splits import parse_split
 from bbrnet.data.tables import Row, parse_number, read_table
 
 _SPACING = ("spacing_y_mm", "spacing_x_mm")
@@ -49,7 +49,8 @@ def apply_case_table(path: Path, found: Found) -> None:
         found.complain(case.source.image, f"has no line in {path.name}, so its patient and split are unknown. Add one.")
     found.cases = [listed.get(case.name, case) for case in found.cases]
     _check_spellings(path, found)
-    if "split" in columns and (blank := {c.patient for c in listed.values()} - given_splits(found.cases).keys()):
+    given = {case.patient or case.name for case in found.cases if case.split}
+    if "split" in columns and (blank := {case.patient or case.name for case in listed.values()} - given):
         found.notes.append(f"{path.name} gives no split for {len(blank)} patients, so they count as training patients.")
 
 
