@@ -96,3 +96,11 @@ def test_a_table_in_a_subfolder_of_cases_is_not_passed_over_in_silence(tmp_path)
 def test_empty_splits_are_counted_in_a_table_with_no_patient_column(folder):
     (folder / "cases.csv").write_text("case,split\na,train\nb,test\nc,\n010,\n")
     assert "no split for 2 patients" in Site.open(folder).notes[0]
+
+
+@pytest.mark.parametrize("title", ["Cases", "cases,,,,,"])
+def test_a_title_named_like_a_column_is_not_the_header(folder, title):
+    (folder / "cases.csv").write_text(f"{title}\n{CLEAN}")
+    assert Site.open(folder).splits == {"007": "train", "08": "val", "9": "test"}
+    (folder / "cases.csv").write_text(f"{title}\na\nb\n")
+    assert not Site.open(folder).problems

@@ -43,6 +43,7 @@ def _find_header(
     path: Path, lines: list[str], required: Sequence[str], aliases: Mapping[str, str]
 ) -> tuple[int, str, list[str], list[str]]:
     """The header is the first line that names the required columns. That also tells the delimiter."""
+    lone = None
     for start, line in enumerate(lines[:_MOST_TITLE_LINES]):
         splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in _DELIMITERS}
         for delimiter, typed in sorted(splits.items(), key=lambda item: -len(item[1])):
@@ -51,7 +52,12 @@ def _find_header(
             if set(required) <= set(header):
                 if twice := {name for name in header if name and header.count(name) > 1}:
                     raise FileError(path, f"has the column {min(twice)} twice. Remove or rename one.")
-                return start, delimiter, typed, header
+                if sum(map(bool, header)) > 1:
+                    return start, delimiter, typed, header
+                # One name alone may be a title, such as "Cases".
+                lone = lone or (start, delimiter, typed, header)
+    if lone:
+        return lone
     raise FileError(path, f"has no header line with the column {', '.join(required)}. Add one, with commas between.")
 
 
