@@ -232,3 +232,11 @@ def test_validation_patients_that_the_hash_chose_are_not_said_to_have_moved(fold
     site = Site.open(folder)
     assert site.as_remembered(site.splits).notes == site.notes
     assert site.as_remembered(site.splits | {"s": "val"}).notes[-1].startswith("s stay in the split")
+
+
+def test_splits_do_not_depend_on_how_a_system_stores_accents(tmp_path):
+    joined, apart = (
+        Site.open(write_site(tmp_path / str(len(letter)), names=[f"M{letter}ller{n}" for n in range(5)]))
+        for letter in ("\u00fc", "u\u0308")
+    )
+    assert joined.splits == apart.splits

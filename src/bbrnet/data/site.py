@@ -1,6 +1,7 @@
 """One hospital's or scanner's data."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -191,4 +192,5 @@ class Site:
 def _settled(case: Case, repeats: bool) -> Case:
     if repeats and case.source.skip_ends:
         case = replace(case, source=replace(case.source, skip_ends=False))
-    return case if case.patient else replace(case, patient=case.name)
+    # macOS may store an accent apart from its letter, which would change the hash and so the split.
+    return case if case.patient else replace(case, patient=unicodedata.normalize("NFC", case.name))
