@@ -240,3 +240,10 @@ def test_splits_do_not_depend_on_how_a_system_stores_accents(tmp_path):
         for letter in ("\u00fc", "u\u0308")
     )
     assert joined.splits == apart.splits
+
+
+def test_inspect_names_a_structure_that_only_test_masks_hold(folder):
+    for name in "abc":
+        save(folder / f"masks/{name}.png", chambers(2))
+    assert Site.open(folder).inspect().notes == ["Only test masks hold left_atrium, so it is not learnt here."]
+    assert not Site.open(folder).without("pqr").inspect().notes

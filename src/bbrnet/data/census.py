@@ -161,3 +161,7 @@ class Census:
             self.problems.append(Problem(str(self.site.path), message))
         elif undrawn:
             self.notes.append(f"No mask holds {some(undrawn)}, so the site counts as not drawing it.")
+        learnt = self.pixels(("train", "val"))
+        tested = [name for name, count in learnt.items() if not count and name not in undrawn]
+        if tested and any(frame.split != "test" for frame, _ in self.frames):
+            self.notes.append(f"Only test masks hold {some(tested)}, so it is not learnt here.")
