@@ -72,6 +72,12 @@ def test_a_network_with_no_argument_for_its_outputs_says_why_it_cannot_grow(monk
         adopted("fixed", {}).grow(("wall",))
 
 
+def test_a_network_that_cannot_be_built_with_more_outputs_says_so():
+    network = adopted("monai.UNet", MONAI["monai.UNet"] | {"channels": [3, 6], "norm": ("group", {"num_groups": 3})})
+    with pytest.raises(InputError, match=r"cannot learn wall.*out_channels = 4.*num_groups"):
+        network.grow(("wall",))
+
+
 @pytest.mark.parametrize(
     ("given", "expected"),
     [

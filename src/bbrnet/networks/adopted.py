@@ -138,7 +138,16 @@ class Adopted(Network):
                     f"leave the structure out with --label {added[0]}=background."
                 )
             arguments[given.output.argument] += len(added)
-        return ARCHITECTURES[given.architecture](**arguments)
+        try:
+            return ARCHITECTURES[given.architecture](**arguments)
+        except ValueError as error:
+            if not added:
+                raise
+            raise InputError(
+                f"The adopted network cannot learn {', '.join(added)}: it cannot be built with "
+                f"{given.output.argument} = {arguments[given.output.argument]} ({error}). Leave the structure out with "
+                f"--label {added[0]}=background."
+            ) from error
 
     def _scale(self, grey: Tensor) -> Tensor:
         scale, image = self.description.input.scale, (1, 2, 3)
