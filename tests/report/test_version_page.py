@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 
 from bbrnet import Model, Site
 from bbrnet.report.charts import Axis, curve
+from bbrnet.report.version_page import version_page
+from bbrnet.store.folder import Folder
+from bbrnet.store.records import SiteScores
 from tests.browser import drive, needs_chromium
 from tests.model.folders import QUICK
 
@@ -64,6 +67,14 @@ def test_the_stored_page_can_be_made_without_images(site_a, tmp_path):
     page = model.result().report.read_text("utf-8")
     assert "holds no patient image" in page
     assert "base64" not in page
+
+
+def test_a_patient_in_whom_a_structure_is_invented_shows_the_loss_that_the_verdict_counts(model):
+    folder = Folder.open(model.folder)
+    before, after = {"steady": {"lesion": 0.8}, "healthy": {}}, {"steady": {"lesion": 0.7}, "healthy": {"lesion": 0}}
+    scores = {"site-a": SiteScores(source="witnesses", before=before, after=after, first=before)}
+    page = version_page(folder, folder.version(2).model_copy(update={"scores": scores}), images=False)
+    assert re.findall(r"<circle[^>]*><title>(.*?)<", page) == ["healthy: -1.000", "steady: -0.100"]
 
 
 def test_a_curve_is_placed_between_round_ticks():

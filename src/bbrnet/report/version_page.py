@@ -50,7 +50,10 @@ def _changes(scores: SiteScores) -> list[dict[str, Any]]:
     """Each patient's Dice before and after, worst change first."""
     rows: list[dict[str, Any]] = []
     for patient, row in scores.after.items():
-        before, after = _mean(scores.before.get(patient, {})), _mean(row)
+        before, after = None, _mean(row)
+        if (old := scores.before.get(patient)) is not None:
+            # As in the verdict, or a patient in whom a structure is now invented would show no loss.
+            before, after = (_mean({name: each.get(name, 1.0) for name in old | row}) for each in (old, row))
         change = None if before is None or after is None else after - before
         rows.append({"patient": patient, "before": before, "after": after, "change": change})
     return sorted(rows, key=lambda row: (row["change"] or 0, row["after"] or 0))
