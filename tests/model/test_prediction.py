@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+import torch
+from PIL import Image
 
 from bbrnet import InputError
+from bbrnet.model.file_prediction import Options, predict_files
 from bbrnet.model.prediction import predict
 from tests.model.greys import beat, heart, save, version
 
@@ -11,6 +14,8 @@ FORMS = {
     "unit floats": lambda grey: grey / 255,
     "16-bit": lambda grey: grey.astype(np.uint16) * 257,
     "column-major": np.asfortranarray,
+    "tensor in a graph": lambda grey: torch.tensor(grey / 255, requires_grad=True),
+    "bfloat16 tensor": lambda grey: torch.tensor(grey).bfloat16(),
 }
 
 
@@ -18,6 +23,30 @@ FORMS = {
 @pytest.mark.parametrize("labels", [heart(), beat(), beat(1)], ids=["still", "clip", "clip of one"])
 def test_an_array_in_any_form_gives_labels_of_its_shape(form, labels):
     assert np.array_equal(predict(version(), FORMS[form](80 * labels)), labels)
+
+
+@pytest.mark.parametrize("mode", ["P", "LA", "CMYK", "YCbCr", "RGB", "F"])
+def test_a_pillow_image_is_read_by_its_colours(mode):
+    image = Image.fromarray(80 * heart())
+    assert np.array_equal(predict(version(), image.quantize(3) if mode == "P" else image.convert(mode)), heart())
+
+
+def test_frames_of_several_sizes_are_refused():
+    with pytest.raises(InputError, match="one size"):
+        predict(version(), [heart(), heart()[1:]])
+
+
+def test_a_misspelt_kind_of_stack_is_refused(tmp_path):
+    with pytest.raises(InputError, match="clips"):
+        predict(version(), beat(), stacks="clip")
+    with pytest.raises(InputError, match="clips"):
+        predict_files(version(), save(tmp_path / "x.png", heart()), tmp_path / "out", Options(stacks="clip"))
+
+
+def test_files_take_a_spacing_that_is_an_array(tmp_path):
+    options = Options(spacing=np.array([0.5, 0.25]))
+    [done] = predict_files(version(), save(tmp_path / "x.png", heart()), tmp_path / "out", options).files.values()
+    assert done.frames.spacing == (0.5, 0.25)
 
 
 def test_a_file_gives_labels_and_probabilities(tmp_path):

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -20,7 +20,7 @@ from bbrnet.data.writers.table import write_csv
 from bbrnet.errors import InputError
 from bbrnet.metrics.simpson import Rule, check_rule
 from bbrnet.model.findings import Findings, exam_rows
-from bbrnet.model.prediction import checked_spacing, is_timed
+from bbrnet.model.prediction import check_stacks, checked_spacing, is_timed
 from bbrnet.model.predictor import Outlined, Predictor
 from bbrnet.progress import Advance, note, task
 from bbrnet.report.overlay import overlay
@@ -75,7 +75,8 @@ def predict_files(
 ) -> Results:
     """Write each image's labels to `out`. A bad file is listed in the result, and the others are done."""
     check_rule(options.rule)
-    checked_spacing(options.spacing)
+    check_stacks(options.stacks)
+    options = replace(options, spacing=checked_spacing(options.spacing))
     out, results = Path(out), Results(loaded.number)
     require_outside(loaded.folder, out)
     wanted = find_inputs(map(Path, [inputs] if isinstance(inputs, str | Path) else inputs), out, results.problems)

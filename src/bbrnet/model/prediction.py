@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+from PIL import Image
 
 from bbrnet.data.case import Stack
 from bbrnet.data.frames import Pixels
@@ -66,7 +68,8 @@ def predict(
     probabilities: bool = False,
 ) -> Prediction:
     """Segment a file, or an array of (rows, columns) or (frames, rows, columns), with or without colour channels."""
-    clip = open_image(image) if isinstance(image, str | Path) else _Array(np.asarray(image))
+    check_stacks(stacks)
+    clip = open_image(image) if isinstance(image, str | Path) else _Array(_values(image))
     findings = Findings(loaded.network.structures, clip.shape, checked_spacing(spacing) or clip.spacing)
     labels = np.empty((clip.count, *clip.shape), np.uint8)
     maps = np.empty((clip.count, len(findings.structures) + 1, *clip.shape), np.float32) if probabilities else None
@@ -89,12 +92,28 @@ def is_timed(clip: Clip, stacks: Stack | None) -> bool:
     return clip.timed or bool(view_in(stem(clip.path))) or (clip.spacing is None and not clip.placed)
 
 
+def check_stacks(stacks: Stack | None) -> None:
+    if stacks not in (None, *get_args(Stack)):
+        raise InputError(f'stacks={stacks!r} is no kind of stack. Give "clips" or "volumes".')
+
+
 def checked_spacing(spacing: tuple[float, float] | None) -> tuple[float, float] | None:
     if spacing is None:
         return None
     if np.shape(spacing) != (2,) or (usable := usable_spacing(*spacing)) is None:
         raise InputError(f"The spacing {spacing} cannot be used. Give two positive numbers of millimetres: y, then x.")
     return usable
+
+
+def _values(image: object) -> np.ndarray:
+    if isinstance(image, torch.Tensor):
+        return (image.float() if image.dtype == torch.bfloat16 else image).numpy(force=True)
+    if isinstance(image, Image.Image) and (image.mode == "P" or len(image.getbands()) > 1):
+        image = image.convert("RGBA")  # Its own values may be a palette's indices, or inks.
+    try:
+        return np.asarray(image)
+    except ValueError as error:
+        raise InputError("The frames are not all of one size. Give each size to a call of its own.") from error
 
 
 class _Array(Clip):
