@@ -57,6 +57,13 @@ def test_scores_are_averaged_by_patient_in_millimetres(bars):
     assert {value: group["dice"] for value, group in groups.items()} == pytest.approx({"good": 1, "poor": 0.35})
 
 
+def test_a_breakdown_takes_a_column_as_by_does(bars):
+    evaluation = evaluate(version(), bars)
+    assert list(evaluation.breakdown("QUALITY")) == ["good", "poor"]
+    with pytest.raises(InputError, match="no column qualty"):
+        evaluation.breakdown("qualty")
+
+
 def test_each_case_has_a_row(bars, tmp_path):
     [path] = evaluate(version(), bars).write(tmp_path / "out")
     rows = list(csv.DictReader(path.read_text().splitlines()))

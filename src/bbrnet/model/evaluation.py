@@ -50,6 +50,7 @@ class Evaluation:
 
     def breakdown(self, column: str) -> dict[str, dict[str, Any]]:
         """A summary for each value in a column of `cases.csv`."""
+        [column] = _columns(self.site, {*self.by, *(name for each in self.frames for name in each.columns)}, [column])
         groups = defaultdict(list)
         for each in self.frames:
             groups[each.columns.get(column, "")].append(each)
@@ -108,7 +109,8 @@ def evaluate_masks(
 
 def _score(tool: _Tool, site: Site, split: Scope | None, by: Sequence[str], rule: Rule) -> Evaluation:
     check_rule(rule)
-    split, columns = _choose_split(site, split), _columns(site, by)
+    names = {"patient", "case", "split", *(column for case in site.cases for column in case.columns)}
+    split, columns = _choose_split(site, split), _columns(site.path, names, by)
     _require_shared_structure(site, tool.structures)
     frames: list[FrameScores] = []
     cases = [
@@ -134,12 +136,11 @@ def _choose_split(site: Site, split: Scope | None) -> Scope:
     return split
 
 
-def _columns(site: Site, by: Sequence[str]) -> tuple[str, ...]:
-    names = {"patient", "case", "split", *(column for case in site.cases for column in case.columns)}
+def _columns(site: Path | str, names: set[str], by: Sequence[str]) -> tuple[str, ...]:
     known = {canonical(name): name for name in names}
     wanted = [by] if isinstance(by, str) else by
     if unknown := [column for column in wanted if canonical(column) not in known]:
-        raise InputError(f"{site.path}: its cases have no column {unknown[0]}. Give --by {', '.join(sorted(names))}.")
+        raise InputError(f"{site}: its cases have no column {unknown[0]}. Give --by {', '.join(sorted(names))}.")
     return tuple(known[canonical(column)] for column in wanted)
 
 
