@@ -247,3 +247,11 @@ def test_inspect_names_a_structure_that_only_test_masks_hold(folder):
         save(folder / f"masks/{name}.png", chambers(2))
     assert Site.open(folder).inspect().notes == ["Only test masks hold left_atrium, so it is not learnt here."]
     assert not Site.open(folder).without("pqr").inspect().notes
+
+
+def test_a_test_clip_drawn_only_with_a_structure_that_is_not_learnt_can_be_read(tmp_path):
+    for value, split in enumerate(("train", "test"), 1):
+        save(tmp_path / f"images/{split}/a.nii", clip(5, value))
+        save(tmp_path / f"masks/{split}/a.nii", drawn_on(5, [1, 3], blob(value)))
+    site = Site.open(tmp_path, labels=["x=1", "y=2"])
+    assert [sample.frame.index for sample in site.read(site.inspect().frames)] == [1, 3, 1, 3]

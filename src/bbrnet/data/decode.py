@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,8 +63,9 @@ class Drawing:
         """How many pixels of the used frames have each number."""
         return sum((self.masks[p].pixels for p in self.places() if p in self.masks), np.zeros(256, np.int64))
 
-    def slices(self) -> Iterator[Slice]:
-        wanted = set(self.places())
+    def slices(self, places: Iterable[int] | None = None) -> Iterator[Slice]:
+        """The frames at these places, by default those that are used."""
+        wanted = set(self.places() if places is None else places)
         scored = {"all": wanted, "ends": {0, self.clip.count - 1}, "none": set()}[self.source.scored]
         for place, image in enumerate(self.clip.frames()):
             if place in wanted:

@@ -136,7 +136,8 @@ class Site:
         for name, group in groupby(frames, lambda frame: frame.case):
             wanted, source = list(group), cases[name].source
             digests = {frame.digest for frame in wanted}
-            found = {s.place: s for s in Drawing.open(source, self._learnt).slices() if s.digest in digests}
+            slices = Drawing.open(source, self._learnt).slices(frame.index for frame in wanted)
+            found = {s.place: s for s in slices if s.digest in digests}
             for frame in wanted:
                 if frame.index not in found:
                     raise FileError(source.image, "changed while it was in use. Run the command again.")
