@@ -4,11 +4,12 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 
 from bbrnet import InputError, Model, Site
 from bbrnet.store import files
 from bbrnet.store.writer import lock
-from tests.model.folders import copy_site
+from tests.model.folders import QUICK, copy_site
 
 
 def test_a_second_writer_is_refused_while_readers_go_on(model_ab, site_c):
@@ -104,3 +105,12 @@ def test_a_new_version_does_not_take_over_a_damaged_frame(model_ab, site_b):
 
 def test_use_stores_a_plain_version_number(model_ab):
     assert model_ab.use(np.int64(1)).current == model_ab.use(None).current == 1
+
+
+def test_the_callers_random_numbers_are_left_alone_and_training_needs_no_gradient_mode(site_a, site_b, tmp_path):
+    state = torch.get_rng_state()
+    with torch.no_grad():
+        model = Model.train(site_a, tmp_path, overrides=QUICK)
+        model.update(site_b)
+    model.predict(np.zeros((8, 8)))
+    assert torch.equal(torch.get_rng_state(), state)

@@ -33,6 +33,8 @@ from bbrnet.training.stage import Learner, Stage, remember
 _SUSPECT_DICE = 0.5
 
 
+@torch.random.fork_rng([])
+@torch.enable_grad()
 def adopt(path: Path, site: Site, weights: Path, config: Path, choices: Choices) -> None:
     """Make a model of the network that `config` describes, which was trained on `site`."""
     load_plugins()

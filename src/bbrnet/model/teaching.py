@@ -3,6 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+import torch
+
 from bbrnet.data.site import Site
 from bbrnet.errors import InputError
 from bbrnet.model import admission
@@ -30,7 +32,8 @@ def train(path: Path, site: Site, choices: Choices, started: float) -> None:
     load_plugins()
     settings = resolve(ModelSettings, **choices)
     require_vacant(path)
-    network = build_network(settings.network, site.structures)
+    with torch.random.fork_rng([]):
+        network = build_network(settings.network, site.structures)
     material = gather(Folder(path), site, network.shape)
     with shared(path) as folder:
         run = Run("train", material, settings, None, run_key(folder, None, material, settings))
@@ -118,5 +121,6 @@ def _teach(folder: Folder, run: Run, previous: Learner | None, network: Network,
     barred |= {sample.frame.patient for sample in copies(run.material.val, {frame.digest for frame in witnesses})}
     val = [sample for sample in run.material.val if sample.frame.patient not in barred]
     deadline = started + 60 * minutes - reserve if minutes else None
-    stage = learn(previous, run.material.train, val, run.settings, Checkpoint(folder.path, run.key), deadline)
+    with torch.enable_grad():  # A notebook may have turned gradients off.
+        stage = learn(previous, run.material.train, val, run.settings, Checkpoint(folder.path, run.key), deadline)
     return on_writer(folder, lambda writer: drafts[0].commit(stage).number)
