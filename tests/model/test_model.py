@@ -114,3 +114,17 @@ def test_the_callers_random_numbers_are_left_alone_and_training_needs_no_gradien
         model.update(site_b)
     model.predict(np.zeros((8, 8)))
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_tilde_is_the_home_folder_in_every_path(model_a, site_a, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(min(site_a.glob("images/*")), home / "x.png")
+    model_a.evaluate(site_a).write("~/scores")
+    model_a.inspect(site_a, sheet="~/sheet.png")
+    model_a.predict_files("~/x.png", "~/outlines")
+    assert model_a.predict("~/x.png").shape == (64, 64)
+    assert {"scores", "sheet.png", "outlines"} < {path.name for path in home.iterdir()}
+    assert not (tmp_path / "~").exists()

@@ -40,6 +40,7 @@ def evaluate(
     """Score a model on sites: Dice, distances and ejection fraction."""
     from bbrnet.data.site import Site
     from bbrnet.model import evaluation
+    from bbrnet.model.paths import expanded
     from bbrnet.store.folder import require_outside
 
     if (model is None) == (masks is None):
@@ -53,7 +54,7 @@ def evaluate(
 
         loaded = Model.open(model).load(version)
         version, waiting = loaded.number, loaded.waiting
-        require_outside(loaded.folder, out)
+        require_outside(loaded.folder, out and expanded(out))
         results = [evaluation.evaluate(loaded, site, split, by=by or (), rule=rule) for site in opened]
         mention_waiting(waiting, version)
     elif masks is not None:

@@ -19,6 +19,7 @@ from bbrnet.metrics.simpson import Rule, check_rule
 from bbrnet.model.echo_agreement import EchoAgreement
 from bbrnet.model.frame_scores import FrameScores, summarise
 from bbrnet.model.other_masks import OtherMasks
+from bbrnet.model.paths import expanded
 from bbrnet.progress import task
 
 if TYPE_CHECKING:
@@ -69,8 +70,8 @@ class Evaluation:
 
     def write(self, folder: Path | str) -> list[Path]:
         """Write the scores of each case, the echo measures of each patient, and their Bland-Altman plot."""
-        name = file_name(self.site)
-        with staged(Path(folder)) as staging:
+        folder, name = expanded(folder), file_name(self.site)
+        with staged(folder) as staging:
             write_csv(staging / f"{name}-scores.csv", [row for each in self.frames for row in each.rows()])
             if self.echo.drawn:
                 write_csv(staging / f"{name}-echo.csv", self.echo.rows())
@@ -78,7 +79,7 @@ class Evaluation:
                 from bbrnet.report.agreement import plot_agreement
 
                 plot_agreement(agreements, self.site, staging / f"{name}-bland-altman.png")
-            return sorted(Path(folder, path.name) for path in staging.iterdir())
+            return sorted(folder / path.name for path in staging.iterdir())
 
 
 def file_name(site: str) -> str:
@@ -104,7 +105,7 @@ def evaluate_masks(
     folder: Path | str, site: Site, split: Scope | None = None, *, by: Sequence[str] = (), rule: Rule = "textbook"
 ) -> Evaluation:
     """Score a folder of masks that are named like the site's images."""
-    return _score(OtherMasks(Path(folder), site), site, split, by, rule)
+    return _score(OtherMasks(expanded(folder), site), site, split, by, rule)
 
 
 def _score(tool: _Tool, site: Site, split: Scope | None, by: Sequence[str], rule: Rule) -> Evaluation:

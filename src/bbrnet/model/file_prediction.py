@@ -20,6 +20,7 @@ from bbrnet.data.writers.table import write_csv
 from bbrnet.errors import InputError
 from bbrnet.metrics.simpson import Rule, check_rule
 from bbrnet.model.findings import Findings, exam_rows
+from bbrnet.model.paths import expanded
 from bbrnet.model.prediction import check_stacks, checked_spacing, is_timed
 from bbrnet.model.predictor import Outlined, Predictor
 from bbrnet.progress import Advance, note, task
@@ -77,9 +78,9 @@ def predict_files(
     check_rule(options.rule)
     check_stacks(options.stacks)
     options = replace(options, spacing=checked_spacing(options.spacing))
-    out, results = Path(out), Results(loaded.number)
+    out, results = expanded(out), Results(loaded.number)
     require_outside(loaded.folder, out)
-    wanted = find_inputs(map(Path, [inputs] if isinstance(inputs, str | Path) else inputs), out, results.problems)
+    wanted = find_inputs(map(expanded, [inputs] if isinstance(inputs, str | Path) else inputs), out, results.problems)
     if not wanted:
         raise InputError("\n".join(map(str, results.problems)) or "Give at least one file or folder to predict.")
     names = claim_names(wanted, out, loaded.network.structures)

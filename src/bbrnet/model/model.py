@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from bbrnet.model.paths import expanded
 from bbrnet.model.results import Result, results
 from bbrnet.store.folder import Folder
 from bbrnet.store.records import StoredFrame
@@ -31,7 +31,7 @@ class Model:
     """A folder of numbered versions, one of them current, and the memory. Every call reads the folder afresh."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's own raises on ~name)
+        self.folder = expanded(folder).absolute()
 
     def __repr__(self) -> str:
         return f"Model({str(self.folder)!r})"
@@ -77,7 +77,7 @@ class Model:
 
         model = cls(folder)
         choices: Choices = {"method": method, "memory": memory, "seed": seed, "overrides": overrides}
-        adopt(model.folder, _site(site), Path(weights), Path(config), choices)
+        adopt(model.folder, _site(site), expanded(weights), expanded(config), choices)
         return model
 
     def update(
@@ -135,7 +135,7 @@ class Model:
         """Write one ONNX file that segments images of any size."""
         from bbrnet.model.export import export
 
-        return export(self.load(version), path)
+        return export(self.load(version), expanded(path))
 
     def inspect(
         self,
@@ -148,6 +148,7 @@ class Model:
         """Check a site and rate each case's masks. `sheet` and `doubtful` name pictures to write."""
         from bbrnet.model.inspection import inspect_with_model
 
+        sheet, doubtful = (path and expanded(path) for path in (sheet, doubtful))
         return inspect_with_model(self.load(version), _site(site), sheet=sheet, doubtful=doubtful)
 
     @property

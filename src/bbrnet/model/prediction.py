@@ -19,6 +19,7 @@ from bbrnet.errors import InputError
 from bbrnet.metrics.exams import exam_ejection, view_in
 from bbrnet.metrics.simpson import Ejection, Rule, check_rule
 from bbrnet.model.findings import Findings
+from bbrnet.model.paths import expanded
 from bbrnet.model.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def predict(
 ) -> Prediction:
     """Segment a file, or an array of (rows, columns) or (frames, rows, columns), with or without colour channels."""
     check_stacks(stacks)
-    clip = open_image(image) if isinstance(image, str | Path) else _Array(_values(image))
+    clip = open_image(expanded(image)) if isinstance(image, str | Path) else _Array(_values(image))
     findings = Findings(loaded.network.structures, clip.shape, checked_spacing(spacing) or clip.spacing)
     labels = np.empty((clip.count, *clip.shape), np.uint8)
     maps = np.empty((clip.count, len(findings.structures) + 1, *clip.shape), np.float32) if probabilities else None
