@@ -64,6 +64,14 @@ def test_a_breakdown_takes_a_column_as_by_does(bars):
         evaluation.breakdown("qualty")
 
 
+def test_structures_and_patients_with_no_score_are_named(tmp_path):
+    rows = [({"case": name, "split": "test"}, mask, mask) for name, mask in (("ill", bar(0)), ("well", bar(0, 0)))]
+    rows.append(({"case": "other", "split": "train"}, bar(3, 2), bar(3, 2)))
+    notes = " ".join(evaluate(version(), write_site(tmp_path, rows)).notes)
+    assert "No frame has myocardium" in notes
+    assert "predicted for well," in notes
+
+
 def test_each_case_has_a_row(bars, tmp_path):
     [path] = evaluate(version(), bars).write(tmp_path / "out")
     rows = list(csv.DictReader(path.read_text().splitlines()))

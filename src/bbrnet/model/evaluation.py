@@ -154,8 +154,13 @@ def _require_shared_structure(site: Site, known: tuple[str, ...]) -> None:
 
 
 def _notes(tool: _Tool, frames: Sequence[FrameScores], echo: EchoAgreement) -> Iterator[str]:
-    if unknown := [name for name in frames[0].values["area_drawn"] if name not in tool.structures]:
+    drawn, scored = frames[0].values["area_drawn"], [each for each in frames if each.values["dice"]]
+    if unknown := [name for name in drawn if name not in tool.structures]:
         yield f"The site draws {', '.join(unknown)}, which nothing predicts, so it counts as missed."
+    if absent := [name for name in drawn if all(name not in each.values["dice"] for each in scored)]:
+        yield f"No frame has {', '.join(absent)} in either mask, so there is no score for that."
+    if empty := {each.frame.patient for each in frames} - {each.frame.patient for each in scored}:
+        yield f"Nothing is drawn or predicted for {some(sorted(empty))}, so the means leave them out."
     if 0 < (bare := sum(each.frame.spacing is None for each in frames)) < len(frames):
         yield f"{bare} of {len(frames)} frames have no spacing, and are left out of the mean distances."
     if any(each.edv_ml is None for each in echo.drawn.values()):
