@@ -13,6 +13,13 @@ def test_named_arguments_beat_set_which_beats_the_file_which_beats_the_preset(tm
     assert (settings.passes, settings.network.kind) == ("shared", "paper")
 
 
+def test_a_config_may_start_at_home_and_an_override_may_stand_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "settings.toml").write_text("seed = 3")
+    settings = resolve(Settings, config="~/settings.toml", overrides="schedule.steps=7")
+    assert (settings.seed, settings.schedule.steps) == (3, 7)
+
+
 def test_an_update_starts_from_the_models_own_settings():
     base = resolve(Settings, preset="paper", method="replay", memory=5, overrides=["schedule.epochs=2"])
     assert resolve(Settings, base) == resolve(Settings, base, preset="paper") == base

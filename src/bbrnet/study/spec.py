@@ -112,7 +112,7 @@ def read_spec(path: Path) -> StudySpec:
         raise InputError(f"{path}: {explain(error)}") from None
 
     def located(given: Path | None) -> Path | None:
-        return given and path.absolute().parent / given.expanduser()
+        return given and path.expanduser().absolute().parent / given.expanduser()
 
     for name, site in spec.sites.items():
         if (site.path is None) == (site.phantom is None):

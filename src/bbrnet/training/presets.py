@@ -49,6 +49,7 @@ def resolve(
 ) -> S:
     """Later wins: `base`, a preset other than its own, the `config` file, `overrides`, the named arguments."""
     named = {"preset": preset, "method": method, "memory.frames": memory, "seed": seed, "schedule.minutes": minutes}
+    overrides = [overrides] if isinstance(overrides, str) else overrides
     asked = merge(
         read_toml(config) if config else {},
         overrides if isinstance(overrides, Mapping) else dict(map(_parse_override, overrides)),
@@ -92,8 +93,8 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(path).read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
+        return tomllib.loads(Path(path).expanduser().read_text("utf-8-sig"))
+    except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as UTF-8 TOML: {error}") from None
 
 
