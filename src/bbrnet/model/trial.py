@@ -4,15 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from bbrnet.data.frames import Sample
-from bbrnet.metrics.dice import Scores, frame_dice, mean_per_patient
+from bbrnet.metrics.dice import mean_per_patient
 from bbrnet.model.loaded import load_network
 from bbrnet.networks.base import Network
-from bbrnet.networks.segmenter import Segmenter
 from bbrnet.store.folder import Folder
 from bbrnet.store.records import SiteScores, Source
-
-Frames = list[tuple[str, Scores]]
-"""Each frame's patient and Dice, in order."""
+from bbrnet.training.scoring import Frames, score_frames
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class Trial:
 
     def scores(self, network: Network, witnesses: int = 0) -> SiteScores:
         """Score the network on trial. Where a site is being extended, the last frames are its earlier `witnesses`."""
-        after = _score(network, self.frames())
+        after = score_frames(network, self.frames())
         whole = self._by_patient(after, slice(None))
         if not witnesses:
             return whole
@@ -66,11 +63,7 @@ class Jury:
     def trial(self, site: str, source: Source, frames: Callable[[], Iterable[Sample]]) -> Trial:
         """Score the earlier versions afresh, so that every pair comes from the same frames and the same machine."""
         teachers = {s: n for n, lesson in reversed(self.lessons) if lesson.site == site for s in lesson.structures}
-        scores = {n: _score(self.network(n), frames()) for n in {self.baseline, *teachers.values()} if n is not None}
+        numbers = {self.baseline, *teachers.values()}
+        scores = {n: score_frames(self.network(n), frames()) for n in numbers if n is not None}
         before = scores[self.baseline] if self.baseline else []
         return Trial(source, frames, before, {name: scores[number] for name, number in teachers.items()})
-
-
-def _score(network: Network, samples: Iterable[Sample]) -> Frames:
-    segmented = Segmenter(network).segment(samples)
-    return [(sample.frame.patient, frame_dice(labels, sample.mask, sample.structures)) for sample, labels in segmented]
