@@ -38,9 +38,9 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a model on sites: Dice, distances and ejection fraction."""
+    from bbrnet.data.paths import expanded
     from bbrnet.data.site import Site
     from bbrnet.model import evaluation
-    from bbrnet.model.paths import expanded
     from bbrnet.store.folder import require_outside
 
     if (model is None) == (masks is None):

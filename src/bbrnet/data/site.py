@@ -17,6 +17,7 @@ from bbrnet.data.folders import unwrapped
 from bbrnet.data.frames import Frame, Sample, Shape, Split
 from bbrnet.data.layouts import find_cases
 from bbrnet.data.legend import FOREGROUND, Labels, Legend
+from bbrnet.data.paths import expanded
 from bbrnet.data.prepared import Prepared
 from bbrnet.data.problems import FileError, Problem, collect, refuse
 from bbrnet.data.site_file import read_site_file
@@ -55,7 +56,7 @@ class Site:
         `labels` names or renames structures. `cache` is a folder in which to keep decoded frames. `folders` keeps only
         the cases below folders of these names. `repeats` also takes the ED and ES that CAMUS's sequences repeat.
         """
-        path = Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111 (a linked site keeps the link's name)
+        path = Path(os.path.abspath(expanded(path)))  # noqa: PTH100 (a linked site keeps the link's name)
         root = unwrapped(path)
         declared = read_site_file(root)
         found = find_cases(root, declared, folders)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from bbrnet.data.case import some
 from bbrnet.data.frames import Pixels, Sample
 from bbrnet.data.legend import canonical
+from bbrnet.data.paths import expanded
 from bbrnet.data.problems import refuse
 from bbrnet.data.site import Site
 from bbrnet.data.writers.staging import staged
@@ -19,7 +20,6 @@ from bbrnet.metrics.simpson import Rule, check_rule
 from bbrnet.model.echo_agreement import EchoAgreement
 from bbrnet.model.frame_scores import FrameScores, summarise
 from bbrnet.model.other_masks import OtherMasks
-from bbrnet.model.paths import expanded
 from bbrnet.progress import task
 
 if TYPE_CHECKING:

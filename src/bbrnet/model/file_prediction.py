@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from bbrnet.data.case import Stack
+from bbrnet.data.paths import expanded
 from bbrnet.data.problems import FileError, Problem
 from bbrnet.data.readers import Clip, open_image, stem
 from bbrnet.data.writers import Maker, drop_frames_from, ending, write_labels
@@ -20,7 +21,6 @@ from bbrnet.data.writers.table import write_csv
 from bbrnet.errors import InputError
 from bbrnet.metrics.simpson import Rule, check_rule
 from bbrnet.model.findings import Findings, exam_rows
-from bbrnet.model.paths import expanded
 from bbrnet.model.prediction import check_stacks, checked_spacing, is_timed
 from bbrnet.model.predictor import Outlined, Predictor
 from bbrnet.progress import Advance, note, task

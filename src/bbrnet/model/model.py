@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from bbrnet.model.paths import expanded
+from bbrnet.data.paths import expanded
 from bbrnet.model.results import Result, results
 from bbrnet.store.folder import Folder
 from bbrnet.store.records import StoredFrame

@@ -12,6 +12,7 @@ from PIL import Image
 
 from bbrnet.data.case import Stack
 from bbrnet.data.frames import Pixels
+from bbrnet.data.paths import expanded
 from bbrnet.data.readers import Clip, open_image, stem
 from bbrnet.data.readers.clip import usable_spacing
 from bbrnet.data.readers.grey import grey_scale, luminance
@@ -19,7 +20,6 @@ from bbrnet.errors import InputError
 from bbrnet.metrics.exams import exam_ejection, view_in
 from bbrnet.metrics.simpson import Ejection, Rule, check_rule
 from bbrnet.model.findings import Findings
-from bbrnet.model.paths import expanded
 from bbrnet.model.predictor import Predictor
 
 if TYPE_CHECKING:

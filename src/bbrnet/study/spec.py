@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from bbrnet.config import Config
+from bbrnet.data.paths import expanded
 from bbrnet.errors import InputError
 from bbrnet.training.presets import explain, merge, read_toml, resolve
 from bbrnet.training.settings import Settings
@@ -112,7 +113,7 @@ def read_spec(path: Path) -> StudySpec:
         raise InputError(f"{path}: {explain(error)}") from None
 
     def located(given: Path | None) -> Path | None:
-        return given and path.expanduser().absolute().parent / given.expanduser()
+        return given and expanded(path).absolute().parent / given.expanduser()
 
     for name, site in spec.sites.items():
         if (site.path is None) == (site.phantom is None):

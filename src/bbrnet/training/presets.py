@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from bbrnet.data.paths import expanded
 from bbrnet.errors import InputError
 from bbrnet.methods.table import find_method
 from bbrnet.training.settings import Settings
@@ -93,8 +94,8 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(path).expanduser().read_text("utf-8-sig"))
-    except (OSError, RuntimeError, ValueError) as error:
+        return tomllib.loads(expanded(path).read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as UTF-8 TOML: {error}") from None
 
 
