@@ -5,7 +5,6 @@ from dataclasses import replace
 from bbrnet.methods.parts import keep_random
 from bbrnet.methods.table import METHODS
 
-METHODS["no-swap"] = replace(METHODS["reliable-bbr"], restyle=None)
 METHODS["no-teacher"] = replace(METHODS["reliable-bbr"], penalty=None)
 METHODS["no-trust-sampler"] = replace(METHODS["reliable-bbr"], resampler=None)
 METHODS["random-memory"] = replace(METHODS["reliable-bbr"], keep=keep_random)

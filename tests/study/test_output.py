@@ -36,7 +36,7 @@ def study(path, out):
 
 @pytest.mark.parametrize(
     ("name", "count"),
-    {"paper": 57, "echo": 137, "breast": 30, "phantom": 32, "defaults": 59, "ablation": 36, "accurate": 4}.items(),
+    {"paper": 57, "echo": 137, "breast": 30, "phantom": 32, "defaults": 51, "ablation": 30, "accurate": 4}.items(),
 )
 def test_the_ready_studies_are_valid(name, count):
     spec = read_spec(STUDIES / f"{name}.toml")

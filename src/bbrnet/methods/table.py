@@ -11,7 +11,6 @@ from bbrnet.methods.lesson import Lesson
 from bbrnet.methods.losses import Loss, total_loss
 from bbrnet.methods.memory import Kept
 from bbrnet.methods.reliability import by_trust
-from bbrnet.methods.scanners import Restyle, swap_scanners
 from bbrnet.methods.teacher import follow_teacher
 from bbrnet.methods.trusted import keep_reliable
 
@@ -24,8 +23,6 @@ class Method:
     """Takes over from `sampler` part-way, when the network knows the site well enough to be asked."""
     keep: Callable[[Lesson, int], list[Kept]] | None = None
     """Up to so many of the site's frames for the memory, best first. Without it nothing is replayed."""
-    restyle: Callable[[Lesson], Restyle] | None = None
-    """Makes a change to each frame as it is drawn, before augmentation, from the second site on."""
     loss: Callable[[Lesson], Loss] = total_loss
     """Makes the loss for a site."""
     penalty: Callable[[Lesson], Loss] | None = None
@@ -50,9 +47,7 @@ METHODS: dict[str, Method] = {
     "ewc": Method(penalty=baselines.elastic_penalty, consolidate=baselines.fisher_information),
     "lwf": Method(penalty=baselines.distil_new_frames),
     "der++": Method(keep=parts.keep_random, penalty=baselines.match_replayed_logits),
-    "reliable-bbr": Method(
-        resampler=by_trust, keep=keep_reliable, restyle=swap_scanners, penalty=follow_teacher, blend=0.25
-    ),
+    "reliable-bbr": Method(resampler=by_trust, keep=keep_reliable, penalty=follow_teacher, blend=0.25),
 }
 
 

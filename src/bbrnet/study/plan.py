@@ -18,7 +18,7 @@ from bbrnet.training.settings import Settings
 
 _DECIDING_CODE = ("methods/*.py", "networks/*.py", "training/*.py", "metrics/dice.py", "study/job.py")
 # What has no bearing on the first site's weights.
-_LATER_PARTS = {"keep", "restyle", "penalty", "consolidate", "blend"}
+_LATER_PARTS = {"keep", "penalty", "consolidate", "blend"}
 _LATER_SETTINGS: dict[str, Any] = {
     "passes": True,
     "normalisation": True,

@@ -7,7 +7,6 @@ from bbrnet.data.frames import Sample
 from bbrnet.methods.lesson import Batch
 from bbrnet.methods.memory import Kept, replay_probabilities
 from bbrnet.methods.priority import probabilities
-from bbrnet.methods.scanners import Restyle
 from bbrnet.networks.base import Network
 from bbrnet.training.augment import augment, to_device
 from bbrnet.training.settings import Settings
@@ -22,15 +21,8 @@ def draw_epoch(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.
 
 
 class Batches:
-    def __init__(
-        self,
-        samples: list[Sample],
-        memory: list[Kept],
-        network: Network,
-        settings: Settings,
-        restyle: Restyle | None = None,
-    ) -> None:
-        self.samples, self.memory, self.settings, self.restyle = samples, memory, settings, restyle
+    def __init__(self, samples: list[Sample], memory: list[Kept], network: Network, settings: Settings) -> None:
+        self.samples, self.memory, self.settings = samples, memory, settings
         self.structures = network.structures
         self.device = next(network.parameters()).device
         self.chances = replay_probabilities(memory, settings.memory.exponent) if memory else None
@@ -47,10 +39,7 @@ class Batches:
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self.settings.seed, 1, step])
         new = self._new_frames(step)
-        samples = new + self._replayed_frames(rng)
-        if self.restyle:
-            samples = [self.restyle(sample, rng) for sample in samples]
-        return self._collate(samples, len(new), rng)
+        return self._collate(new + self._replayed_frames(rng), len(new), rng)
 
     def _replayed_frames(self, rng: np.random.Generator) -> list[Sample]:
         if not self.memory:

@@ -66,8 +66,7 @@ class Loop:
         self.network = lesson.network
         # Without early stopping, validation only draws the learning curve.
         self.val = val if self.schedule.epochs else val[:: math.ceil(len(val) / _CURVE_FRAMES) or 1]
-        restyle = method.restyle(lesson) if method.restyle and lesson.previous else None
-        self.batches = Batches(lesson.samples, memory, self.network, settings, restyle)
+        self.batches = Batches(lesson.samples, memory, self.network, settings)
         self.batches.reweigh(method.sampler(lesson))
         self.step = Step(lesson, method, settings)
         # The network is asked about the site only where the answer can change the run's length.
