@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from bbrnet.data.frames import Split
 from bbrnet.methods.memory import Kept
@@ -65,5 +64,4 @@ def load_learner(folder: Folder, version: Version) -> Learner:
 def _restore(folder: Folder, version: Version, memory: list[Kept]) -> Learner:
     load_plugins()
     tensors = unpack(folder.read_tensors(version, "weights"))
-    with torch.random.fork_rng([]):  # Building a network draws from the caller's random numbers.
-        return Learner.restore(stored_settings(folder, version).network, version.structures, tensors, memory)
+    return Learner.restore(stored_settings(folder, version).network, version.structures, tensors, memory)

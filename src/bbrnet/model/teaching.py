@@ -32,8 +32,7 @@ def train(path: Path, site: Site, choices: Choices, started: float) -> None:
     load_plugins()
     settings = resolve(ModelSettings, **choices)
     require_vacant(path)
-    with torch.random.fork_rng([]):
-        network = build_network(settings.network, site.structures)
+    network = build_network(settings.network, site.structures)
     material = gather(Folder(path), site, network.shape)
     with shared(path) as folder:
         run = Run("train", material, settings, None, run_key(folder, None, material, settings))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Self
 
+import torch
 from pydantic import Field, model_validator
 
 from bbrnet.config import Config
@@ -52,4 +53,5 @@ NETWORKS: dict[str, Callable[[NetworkSettings, tuple[str, ...]], Network]] = {
 def build_network(settings: NetworkSettings, structures: tuple[str, ...]) -> Network:
     if settings.kind not in NETWORKS:
         raise InputError(f"No network is registered as {settings.kind!r}. Choose from: {', '.join(NETWORKS)}.")
-    return NETWORKS[settings.kind](settings, structures)
+    with torch.random.fork_rng([]):  # The weights follow the caller's random numbers, but do not use them up.
+        return NETWORKS[settings.kind](settings, structures)

@@ -81,7 +81,7 @@ def fit(
     distributed.join()
     structures = tuple(dict.fromkeys(name for sample in train for name in sample.structures))
     with torch.random.fork_rng([]):
-        torch.manual_seed(settings.seed)
+        torch.default_generator.manual_seed(settings.seed)
         network = deepcopy(previous.network) if previous else build_network(settings.network, structures)
         network.grow(structures)
         learner = Learner(_placed(network))
