@@ -21,6 +21,15 @@ from bbrnet.study.runner import run_study
 from bbrnet.study.spec import list_runs, read_spec
 
 EXAMPLE = Path(__file__).parents[2] / "studies" / "hardest_replay.py"
+WIDE = """
+from bbrnet.networks.table import NETWORKS
+from bbrnet.networks.unet import PaperUNet
+class Wide(PaperUNet):
+    def forward(self, grey):
+        assert grey.shape[2:] == (16, 48)
+        return super().forward(grey)
+NETWORKS["wide"] = lambda settings, structures: Wide(structures, (16, 48), (4, 8))
+"""
 BROKEN = """
 import os
 from bbrnet.methods.table import METHODS, Method
@@ -103,6 +112,13 @@ def test_a_network_that_raises_does_not_stop_the_rest(write_study, tmp_path, mon
     study = write_study(["joint"], 'plugins = ["net.py"]\naxes.network.kind = ["raises", "lean"]')
     result = run_study(study, tmp_path)
     assert len(result.runs) == 1 and "ZeroDivisionError" in str(result.failures)
+
+
+def test_a_network_learns_from_frames_of_its_own_shape(write_study, tmp_path, monkeypatch):
+    monkeypatch.setitem(NETWORKS, "wide", None)
+    (tmp_path / "net.py").write_text(WIDE)
+    result = run_study(write_study(["replay"], 'plugins = ["net.py"]\naxes.network.kind = ["wide"]'), tmp_path)
+    assert len(result.runs) == 1 and not result.failures
 
 
 def test_a_killed_study_resumes(write_study, tmp_path):

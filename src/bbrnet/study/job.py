@@ -15,6 +15,7 @@ from bbrnet.data.frames import Sample
 from bbrnet.metrics.dice import frame_dice, mean_per_structure
 from bbrnet.networks.base import Network
 from bbrnet.networks.segmenter import Segmenter
+from bbrnet.networks.table import build_network
 from bbrnet.store import arrays, files
 from bbrnet.study.plan import PlannedStage
 from bbrnet.study.plugins import register_plugins
@@ -116,8 +117,8 @@ class Job:
 
     def _samples(self, stage: PlannedStage) -> tuple[list[Sample], list[Sample]]:
         """The training and the validation frames, from one decoding of each site."""
-        size = stage.settings.network.size
-        sites = [self.sites[name].site.prepare((size, size)) for name in stage.sites]
+        shape = build_network(stage.settings.network, self.sites[stage.sites[0]].structures).shape
+        sites = [self.sites[name].site.prepare(shape) for name in stage.sites]
         train = [sample for site in sites for sample in site.split("train")]
         return train, [sample for site in sites for sample in site.split("val")]
 
