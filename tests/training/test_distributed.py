@@ -7,8 +7,11 @@ import time
 
 import numpy as np
 import pytest
+import torch
 
-from bbrnet import Model
+from bbrnet import InputError, Model
+from bbrnet.networks.hardware import best_device
+from bbrnet.training.distributed import join
 from bbrnet.training.stage import Learner
 
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
@@ -63,3 +66,20 @@ def test_a_killed_worker_leaves_a_run_that_resumes_to_the_dice_of_one_process(si
     assert "Resuming at step" in messages
     alone = Model.train(site_a, tmp_path / "one", overrides=longer).result()
     assert result["sites"]["site-a"]["after"] == pytest.approx(alone.sites["site-a"].after, abs=0.01)
+
+
+def test_several_processes_on_a_mac_use_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert best_device().type == "mps"
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert best_device().type == "cpu"
+
+
+def test_more_processes_than_gpus_are_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"):
+        monkeypatch.setenv(name, "4")
+    with pytest.raises(InputError, match="--nproc-per-node to 2"):
+        join()

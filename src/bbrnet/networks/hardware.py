@@ -10,7 +10,9 @@ import torch
 def best_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    # Under torchrun, processes cannot exchange tensors that are on MPS.
+    alone = os.environ.get("WORLD_SIZE", "1") == "1"
+    return torch.device("mps" if alone and torch.backends.mps.is_available() else "cpu")
 
 
 def has_bfloat16(device: torch.device) -> bool:

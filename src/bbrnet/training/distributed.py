@@ -4,6 +4,8 @@ import atexit
 import os
 from typing import TYPE_CHECKING, TypeVar
 
+from bbrnet.errors import InputError
+
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
@@ -34,6 +36,8 @@ def join() -> None:
     if not torch.distributed.is_initialized():
         device = best_device()
         if device.type == "cuda":
+            if (processes := int(os.environ.get("LOCAL_WORLD_SIZE", 1))) > (gpus := torch.cuda.device_count()):
+                raise InputError(f"Each of {processes} processes needs its own GPU. Set --nproc-per-node to {gpus}.")
             torch.cuda.set_device(device)
         torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
         atexit.register(torch.distributed.destroy_process_group)
