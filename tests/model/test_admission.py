@@ -52,6 +52,27 @@ def test_a_witness_under_another_name_is_never_trained_on(model_a, site_a, site_
     assert refused(model_a, f"case {case} would be trained on, but it is a witness .*{witness} of site-a", site)
 
 
+def test_patients_whose_names_lost_their_zeros_keep_their_splits(model_a, site_a, tmp_path):
+    resaved = copy_site(site_a, tmp_path / "site-a", lambda row: row | {"patient": int(row["patient"][1:])})
+    assert refused(model_a, "under other names.* 7 was a007.*cases.csv", resaved, extend=True)
+
+
+@pytest.mark.parametrize(("was", "now"), [("test", "train"), ("test", "val"), ("val", "train")])
+@pytest.mark.parametrize("name", ["site-a", "elsewhere"])
+def test_a_held_out_patient_under_another_name_is_never_used(site_a, tmp_path, was, now, name):
+    model = Model.train(site_a, tmp_path / "model", overrides=[*QUICK, "schedule.steps=1", "witness.patients=0"])
+    patient, moved = patients(site_a, was)[0], {"patient": "x", "split": now}
+    site = copy_site(site_a, tmp_path / name, lambda row: row | moved if row["patient"] == patient else row)
+    message = f"x was {patient}" if name == "site-a" else f"{was} patient of site-a.* {was} split: x"
+    assert refused(model, message, site, extend=name == "site-a")
+
+
+def test_patients_may_be_named_anew_after_their_version_is_turned_down(model_a, site_b, tmp_path):
+    model_a.update(copy_site(site_b, tmp_path / "site-b", lambda row: row | {"patient": row["case"]}))
+    model_a.use(1)
+    assert model_a.update(site_b).current == 3
+
+
 def test_train_overwrites_nothing(model_a, site_b, tmp_path):
     (tmp_path / "mine" / "frames").mkdir(parents=True)
     (tmp_path / "mine" / "frames" / "x.safetensors").write_text("mine")

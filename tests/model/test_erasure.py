@@ -89,6 +89,14 @@ def test_a_patient_who_was_never_in_memory_stays_out_of_a_renamed_folder(model_a
     assert {sample.frame.patient for sample in lessons[0]["train"]} == set(patients(site_a, "train")) - {patient}
 
 
+def test_a_patient_who_was_never_in_memory_stays_out_under_another_name(model_a, site_a, tmp_path, lessons):
+    patient = min(set(patients(site_a, "train")) - {frame.patient for frame in model_a.memory()})
+    model_a.forget(patient, "site-a")
+    site = copy_site(site_a, tmp_path / "site-a", lambda row: row | {"patient": row["patient"].replace(patient, "x")})
+    model_a.update(site, extend=True)
+    assert {sample.frame.patient for sample in lessons[0]["train"]} == set(patients(site_a, "train")) - {patient}
+
+
 def test_a_namesake_at_another_hospital_is_not_erased(model_ab, site_b, site_c):
     model_ab.update(site_c)
     patient = patients(site_b, "val")[0]

@@ -1,12 +1,15 @@
 """What an update refuses, before any training and with the model folder untouched."""
 
+from bbrnet.data.case import some
 from bbrnet.data.site import Site
 from bbrnet.errors import InputError
 from bbrnet.model.run import Material
 from bbrnet.model.settings import ModelSettings
 from bbrnet.model.witnesses import copies
 from bbrnet.store.folder import Folder
-from bbrnet.store.records import Version
+from bbrnet.store.records import Lesson, Version
+
+_MOST_LISTED = 200
 
 
 def require_decision(folder: Folder) -> None:
@@ -61,6 +64,19 @@ def require_shared_structure(parent: Version, site: Site, structures: tuple[str,
         )
 
 
+def require_same_names(material: Material, lessons: list[Lesson]) -> None:
+    """Splits, witnesses and erasures go by name, so a renamed patient would count as a second one."""
+    site, samples = material.site, material.train + material.val
+    marks = {mark for lesson in lessons if lesson.site == site.name for mark in lesson.marks.items()}
+    moved = {digest: patient for patient, digest in marks - {(s.frame.patient, s.frame.digest) for s in samples}}
+    if renamed := sorted({f"{s.frame.patient} was {moved[s.frame.digest]}" for s in copies(samples, moved)}):
+        raise InputError(
+            f"{site.path}: the model knows the images of these patients under other names, so they would lose their "
+            f"splits: {some(renamed, _MOST_LISTED)}. Give them their former names in the patient column of cases.csv, "
+            "or remove their cases."
+        )
+
+
 def require_unseen_witnesses(material: Material, versions: list[Version]) -> None:
     """A witness that is trained on would hide any forgetting."""
     witnesses = {frame.digest: frame for version in versions for frame in version.kept("witness")}
@@ -70,5 +86,18 @@ def require_unseen_witnesses(material: Material, versions: list[Version]) -> Non
         raise InputError(
             f"{material.site.path}: case {frame.case} would be trained on, but it is a witness in the model "
             f"(case {witness.case} of {witness.site}). Remove these cases, or put their patients in the val split: "
-            f"{', '.join(cases[:200])}{' and more' if len(cases) > 200 else ''}."
+            f"{some(cases, _MOST_LISTED)}."
         )
+
+
+def require_still_held_out(material: Material, lessons: list[Lesson]) -> None:
+    """Another site's validation patients must not be trained on, nor its test patients used at all."""
+    for split, samples in (("test", material.train + material.val), ("val", material.train)):
+        others = (lesson for lesson in lessons if lesson.site != material.site.name)
+        held = {mark: each.site for each in others for p, mark in each.marks.items() if each.splits[p] == split}
+        if found := copies(samples, held):
+            raise InputError(
+                f"{material.site.path}: case {found[0].frame.case} has an image of a {split} patient of "
+                f"{held[found[0].frame.digest]}. Remove these patients, or put them in the {split} split: "
+                f"{some(sorted({sample.frame.patient for sample in found}), _MOST_LISTED)}."
+            )

@@ -108,7 +108,8 @@ class Draft:
         witnesses = len(self._stored_witnesses(name))
         scores = {site: trial.scores(network, witnesses if site == name else 0) for site, trial in self.trials.items()}
         if not witnesses:  # Then only a `check` can score the earlier patients that an extension lacks.
-            earlier = {patient for _, lesson in self.jury.lessons if lesson.site == name for patient in lesson.marks}
+            lessons = [lesson for _, lesson in self.jury.lessons if lesson.site == name]
+            earlier = {patient for lesson in lessons for patient in lesson.marks if lesson.splits[patient] == "val"}
             scores[name] = scores[name].model_copy(update={"earlier": sorted(earlier)})
         return scores
 

@@ -18,7 +18,7 @@ from bbrnet.store.records import Lesson, Version
 
 @dataclass(frozen=True)
 class Material:
-    """A site's training and validation frames at the network's shape. Test patients stop here."""
+    """A site's training and validation frames at the network's shape. Of test patients, it has only the marks."""
 
     site: Site
     train: list[Sample]
@@ -57,7 +57,7 @@ def gather(folder: Folder, site: Site, shape: Shape) -> Material:
         site=site.name,
         structures=prepared.structures,
         splits=site.splits,
-        marks=_marks(val),
+        marks=_marks(prepared.samples),
         fingerprint=prepared.fingerprint,
     )
     return Material(site, train, val, lesson)
@@ -70,9 +70,9 @@ def run_key(folder: Folder, parent: int | None, material: Material, settings: Mo
     return checksum(json.dumps(parts, sort_keys=True).encode())
 
 
-def _marks(val: list[Sample]) -> dict[str, str]:
+def _marks(samples: list[Sample]) -> dict[str, str]:
     """A drawn frame of each patient where there is one: a volume's blank slices tell no site from another."""
-    scored = sorted((sample for sample in val if sample.frame.scored), key=lambda sample: bool(sample.mask.any()))
+    scored = sorted((s for s in samples if s.frame.scored), key=lambda s: (s.mask.any(), s.image.any()))
     return {sample.frame.patient: sample.frame.digest for sample in scored}
 
 

@@ -80,7 +80,10 @@ def update(
         # Once as declared, which needs no decoding, and once as really drawn.
         admission.require_shared_structure(parent, site, site.structures, add_structures)
         admission.require_shared_structure(parent, site, material().lesson.structures, add_structures)
+        lessons = [version.lesson for version in folder.lineage(parent.number) + folder.lineage(folder.index.current)]
+        admission.require_same_names(material(), lessons)
         admission.require_unseen_witnesses(material(), [parent, folder.version()])
+        admission.require_still_held_out(material(), lessons)
         run = Run("update", material(), settings, parent, key_after(parent))
         return _teach(folder, run, load_learner(folder, parent), network, started)
 

@@ -119,7 +119,7 @@ class Lesson(Config):
     structures: tuple[str, ...]
     splits: dict[str, Literal["train", "val", "test"]]
     marks: dict[str, str]
-    """The digest of one frame of each validation patient, by which `check` knows the site."""
+    """The digest of one frame of each patient, by which patients and sites are recognised under other names."""
     fingerprint: str
 
 
