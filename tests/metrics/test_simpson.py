@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 import SimpleITK
 
+from bbrnet.metrics.cavity import Cavity
+from bbrnet.metrics.exams import exam_ejection
 from bbrnet.metrics.simpson import cut_discs, ejection, volume
 
 
@@ -51,8 +53,8 @@ def test_a_stray_island_changes_nothing():
     assert volume([cut_discs(stray)]) == volume([cut_discs(cavity)])
 
 
-def test_an_empty_cavity_has_no_discs_and_one_pixel_has_a_volume():
-    assert cut_discs(np.zeros((4, 4), bool)) is None
+def test_an_empty_mask_is_no_cavity_and_one_pixel_has_a_volume():
+    assert Cavity.pack(np.zeros((4, 4), bool), None) is None
     assert volume([cut_discs(np.ones((1, 1), bool))]) == pytest.approx(math.pi / 4)
 
 
@@ -79,9 +81,20 @@ def test_textbook_rule_gives_the_volumes_of_the_first_camus_release(shared_data)
     assert (result.edv_ml, result.esv_ml, result.ef_percent) == pytest.approx((119.1, 60.3, 49.4), rel=0.02)
 
 
+def single_plane(diastole, systole, rule="textbook"):
+    exam = {("4CH", "ED"): Cavity.pack(ellipse(50, 25), diastole), ("4CH", "ES"): Cavity.pack(ellipse(40, 20), systole)}
+    return exam_ejection(exam, ["4CH"], rule)
+
+
+def test_each_cavity_is_cut_once_whatever_its_pixels(monkeypatch):
+    cuts, eigh = [], np.linalg.eigh
+    monkeypatch.setattr(np.linalg, "eigh", lambda matrix: cuts.append(1) or eigh(matrix))
+    assert single_plane((0.2, 0.3), (0.2, 0.3)).edv_ml
+    assert len(cuts) == 2
+
+
 @pytest.mark.parametrize("rule", ["textbook", "camus"])
 @pytest.mark.parametrize("spacing", [(0.5, 0.5), (0.2, 0.3)])
 def test_a_phase_in_millimetres_is_not_divided_by_one_in_pixels(rule, spacing):
-    systole = [cut_discs(ellipse(40, 20))]
-    mixed, bare = (ejection([cut_discs(ellipse(50, 25), given)], systole, rule) for given in (spacing, None))
+    mixed, bare = (single_plane(given, None, rule) for given in (spacing, None))
     assert (mixed.ef_percent, mixed.edv_ml) == (pytest.approx(bare.ef_percent), None)

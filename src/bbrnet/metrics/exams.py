@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping
 
-from bbrnet.metrics.simpson import Discs, Ejection, Rule, ejection
+from bbrnet.metrics.cavity import Cavity
+from bbrnet.metrics.simpson import Ejection, Rule, cut_discs, ejection
 
 PHASES = ("ED", "ES")
 
-Exam = Mapping[tuple[str, str], Discs | None]
+Exam = Mapping[tuple[str, str], Cavity | None]
 """The cavity in each (view, phase), or None where it is empty. The view is `2CH`, `4CH`, or empty if unknown."""
 
 _VIEW = re.compile(r"(?<![a-z0-9])(?:ap?|apical[ _-]?)?([24])[ _-]?c(?:h|hamber)?(?![a-z0-9])", re.IGNORECASE)
@@ -45,5 +46,9 @@ def complete_views(exam: Exam) -> list[str]:
 
 def exam_ejection(exam: Exam, views: list[str], rule: Rule) -> Ejection | None:
     """Biplane from two views, single-plane from one. None if any of their cavities is empty."""
-    diastole, systole = ([discs for view in views if (discs := exam.get((view, phase)))] for phase in PHASES)
-    return ejection(diastole, systole, rule) if len(diastole) == len(systole) == len(views) > 0 else None
+    cavities = [cavity for phase in PHASES for view in views if (cavity := exam.get((view, phase)))]
+    if not views or len(cavities) < len(PHASES) * len(views):
+        return None
+    in_mm = all(cavity.spacing for cavity in cavities)
+    discs = [cut_discs(cavity.mask(), cavity.spacing if in_mm else None) for cavity in cavities]
+    return ejection(discs[: len(views)], discs[len(views) :], rule)

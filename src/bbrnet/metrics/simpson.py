@@ -24,8 +24,7 @@ class Discs:
     diameters: NDArray[np.floating]
     """From base to apex."""
     length: float
-    in_pixels: "Discs | None" = None
-    """Where the lengths are in millimetres, the same cavity as it is cut without spacing."""
+    in_mm: bool
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,8 @@ def check_rule(rule: str) -> None:
         raise InputError(f"There is no rule {rule!r} for the ejection fraction. Give {' or '.join(get_args(Rule))}.")
 
 
-def cut_discs(cavity: NDArray[np.bool_], spacing: tuple[float, float] | None = None) -> Discs | None:
-    """Cut the largest piece of a cavity into discs; None if it is empty. Without `spacing`, pixels count as square."""
-    if not cavity.any():
-        return None
+def cut_discs(cavity: NDArray[np.bool_], spacing: tuple[float, float] | None = None) -> Discs:
+    """Cut the largest piece of a cavity, which is not empty, into discs. Without `spacing`, pixels count as square."""
     scale = np.array(spacing or (1.0, 1.0))
     points = np.argwhere(_largest_piece(cavity)) * scale
     points -= points.mean(axis=0)
@@ -58,11 +55,7 @@ def cut_discs(cavity: NDArray[np.bool_], spacing: tuple[float, float] | None = N
     # A pixel that straddles a cut is shared, or discs a few pixels thick would alternate in size.
     cuts = np.linspace(base, apex, DISCS + 1)
     below = np.clip((cuts[:, None] - heights) / thickness + 0.5, 0, 1).sum(axis=1) * scale.prod()
-    diameters, length = np.diff(below) / np.diff(cuts), float(apex - base)
-    if spacing is None:
-        return Discs(diameters, length)
-    y, x = spacing
-    return Discs(diameters, length, Discs(diameters / x, length / x) if y == x else cut_discs(cavity))
+    return Discs(np.diff(below) / np.diff(cuts), float(apex - base), in_mm=spacing is not None)
 
 
 def _largest_piece(cavity: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -85,10 +78,8 @@ def volume(views: Sequence[Discs], length: float | None = None) -> float:
 
 
 def ejection(diastole: Sequence[Discs], systole: Sequence[Discs], rule: Rule = "textbook") -> Ejection:
-    """Volumes and ejection fraction from the same one or two views at end-diastole and end-systole."""
-    if not (in_mm := all(view.in_pixels for view in (*diastole, *systole))):
-        diastole, systole = ([view.in_pixels or view for view in phase] for phase in (diastole, systole))
+    """Volumes and ejection fraction from the same one or two views at end-diastole and end-systole, in one unit."""
     length = max(view.length for view in (*diastole, *systole)) if rule == "camus" else None
     full, empty = volume(diastole, length), volume(systole, length)
-    edv, esv = (full / 1000, empty / 1000) if in_mm else (None, None)
+    edv, esv = (full / 1000, empty / 1000) if diastole[0].in_mm else (None, None)
     return Ejection(100 * (1 - empty / full), edv, esv, planes=len(diastole))

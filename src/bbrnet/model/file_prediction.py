@@ -106,7 +106,7 @@ class _Job:
         self.predictor = Predictor(loaded, probabilities=options.probabilities, boundary=boundary)
 
     def run(self, clip: Clip, base: Path, advance: Advance) -> Predicted:
-        findings = Findings(self.maker.structures, clip.shape, self.options.spacing or clip.spacing)
+        findings = Findings(self.maker.structures, self.options.spacing or clip.spacing)
         with staged(base.parent) as folder:
             with ExitStack() as stack:
                 sinks = [findings.add, *self._sinks(clip, folder / base.name, stack)]

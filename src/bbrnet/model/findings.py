@@ -1,6 +1,5 @@
 """What is measured on a file's predicted labels: doubt, areas, and the phases of a beat."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
@@ -8,15 +7,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
-from bbrnet.data.frames import Shape
 from bbrnet.data.readers import stem
 from bbrnet.metrics.areas import areas
+from bbrnet.metrics.cavity import Cavity
 from bbrnet.metrics.dice import Scores
 from bbrnet.metrics.exams import PHASES, complete_views, exam_ejection, exam_name, is_other_view, phase_in, view_in
 from bbrnet.metrics.phases import find_phases
-from bbrnet.metrics.simpson import CAVITY, Discs, Rule, cut_discs
+from bbrnet.metrics.simpson import CAVITY, Rule
 from bbrnet.model.predictor import Outlined
 
 
@@ -25,7 +22,6 @@ class Findings:
     """The lists have an entry for each frame."""
 
     structures: tuple[str, ...]
-    shape: Shape
     spacing: tuple[float, float] | None
     confidence: list[float] = field(default_factory=list)
     """The Dice that the model expects of itself."""
@@ -35,8 +31,9 @@ class Findings:
     """In square millimetres, or in pixels without spacing."""
     phases: dict[str, int] = field(default_factory=dict)
     """The frames of `ED` and `ES`, counted from 0."""
-    discs: dict[str, Discs | None] = field(default_factory=dict, repr=False)
-    _cavities: list[bytes] = field(default_factory=list, repr=False)
+    cavities: dict[str, Cavity | None] = field(default_factory=dict, repr=False)
+    """By phase."""
+    _cavities: list[Cavity | None] = field(default_factory=list, repr=False)
 
     @property
     def unfamiliar(self) -> list[bool]:
@@ -49,8 +46,8 @@ class Findings:
         self.novelty.append(frame.novelty)
         self.areas.append(areas(frame.labels, self.structures, self.spacing))
         if CAVITY in self.structures:
-            # ED and ES are known only at the end. Packed, a cavity is about a kilobyte.
-            self._cavities.append(zlib.compress(np.packbits(frame.labels == self.structures.index(CAVITY) + 1).data, 1))
+            # ED and ES are known only at the end.
+            self._cavities.append(Cavity.pack(frame.labels == self.structures.index(CAVITY) + 1, self.spacing))
 
     def finish(self, name: str, *, timed: bool) -> None:
         """Find ED and ES in a clip. A still's phase, if any, is in its name."""
@@ -58,9 +55,7 @@ class Findings:
             self.phases = {phase: 0}
         elif self._cavities and timed and (found := find_phases([each[CAVITY] for each in self.areas])):
             self.phases = dict(zip(PHASES, found, strict=True))
-        for phase, place in self.phases.items():
-            cavity = np.unpackbits(np.frombuffer(zlib.decompress(self._cavities[place]), np.uint8))
-            self.discs[phase] = cut_discs(cavity[: np.prod(self.shape)].reshape(self.shape) > 0, self.spacing)
+        self.cavities = {phase: self._cavities[place] for phase, place in self.phases.items()}
         self._cavities.clear()
 
     def summary(self) -> dict[str, Any]:
@@ -97,9 +92,9 @@ def exam_rows(files: Mapping[str, Findings], inputs: Mapping[str, Path], rule: R
 
 
 def _measure(files: Mapping[str, Findings], views: Mapping[str, str], rule: Rule) -> Iterator[dict[str, Any]]:
-    exam = {(views[name], phase): discs for name, each in files.items() for phase, discs in each.discs.items()}
+    exam = {(views[name], phase): discs for name, each in files.items() for phase, discs in each.cavities.items()}
     used = complete_views(exam)
-    if len(exam) < sum(len(each.discs) for each in files.values()):  # Two files show the same thing: pair none.
+    if len(exam) < sum(len(each.cavities) for each in files.values()):  # Two files show the same thing: pair none.
         for name, each in files.items():
             yield from _measure({name: each}, views, rule)
     elif ejection := exam_ejection(exam, used, rule):

@@ -8,10 +8,11 @@ import numpy as np
 
 from bbrnet.data.frames import IGNORE, Frame, Pixels, Sample
 from bbrnet.metrics.areas import areas
+from bbrnet.metrics.cavity import Cavity
 from bbrnet.metrics.dice import Scores, frame_dice, mean_per_patient, mean_per_structure, site_mean
 from bbrnet.metrics.distances import Distances, frame_distances
 from bbrnet.metrics.intervals import patient_interval
-from bbrnet.metrics.simpson import CAVITY, Discs, cut_discs
+from bbrnet.metrics.simpson import CAVITY
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,9 @@ class FrameScores:
     frame: Frame
     values: dict[str, Scores]
     """By measure, then by structure. Lengths and areas are in millimetres if the frame has spacing."""
-    drawn: Discs | None
+    drawn: Cavity | None
     """The left ventricle as drawn."""
-    predicted: Discs | None
+    predicted: Cavity | None
 
     @classmethod
     def measure(cls, sample: Sample, labels: Pixels) -> "FrameScores":
@@ -30,11 +31,12 @@ class FrameScores:
         distances = frame_distances(labels, sample.mask, structures, spacing)
         for measure in Distances._fields:
             values[measure] = {name: getattr(each, measure) for name, each in distances.items()}
-        discs, counted = [], np.where(sample.mask == IGNORE, sample.mask, labels)
+        cavities, counted = [], np.where(sample.mask == IGNORE, sample.mask, labels)
         for measure, mask in (("area_drawn", sample.mask), ("area_predicted", counted)):
             values[measure] = areas(mask, structures, spacing)
-            discs.append(cut_discs(mask == structures.index(CAVITY) + 1, spacing) if CAVITY in structures else None)
-        return cls(sample.frame, values, *discs)
+            cavity = Cavity.pack(mask == structures.index(CAVITY) + 1, spacing) if CAVITY in structures else None
+            cavities.append(cavity)
+        return cls(sample.frame, values, *cavities)
 
     @property
     def columns(self) -> dict[str, str]:

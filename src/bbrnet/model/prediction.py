@@ -53,7 +53,7 @@ class Prediction:
         """A clip's volumes and ejection fraction; biplane with the other apical view. None if no beat was found."""
         check_rule(rule)
         views = {"this": self, "other": other_view} if other_view else {"this": self}
-        exam = {(view, phase): discs for view, each in views.items() for phase, discs in each.frames.discs.items()}
+        exam = {(view, phase): each for view, clip in views.items() for phase, each in clip.frames.cavities.items()}
         return exam_ejection(exam, list(views), rule)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
@@ -71,7 +71,7 @@ def predict(
     """Segment a file, or an array of (rows, columns) or (frames, rows, columns), with or without colour channels."""
     check_stacks(stacks)
     clip = open_image(expanded(image)) if isinstance(image, str | Path) else _Array(_values(image))
-    findings = Findings(loaded.network.structures, clip.shape, checked_spacing(spacing) or clip.spacing)
+    findings = Findings(loaded.network.structures, checked_spacing(spacing) or clip.spacing)
     labels = np.empty((clip.count, *clip.shape), np.uint8)
     maps = np.empty((clip.count, len(findings.structures) + 1, *clip.shape), np.float32) if probabilities else None
     batches = Predictor(loaded, probabilities=probabilities).batches(clip)
