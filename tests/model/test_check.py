@@ -4,6 +4,7 @@ import pytest
 
 from bbrnet import InputError, Model, Site
 from bbrnet.data.phantoms import write_site
+from bbrnet.networks.segmenter import Segmenter
 from tests.data import builders
 from tests.model.folders import QUICK, copy_site, patients, pictures, snapshot
 
@@ -31,6 +32,13 @@ def test_with_no_memory_and_no_witnesses_the_verdict_waits_for_each_earlier_site
     assert result.sites["site-a"].before == pytest.approx(imageless.result(1).sites["site-a"].after, abs=1e-4)
     assert snapshot(imageless.folder).keys() == before.keys()
     assert list(pictures(imageless.folder)) == []
+
+
+def test_a_check_runs_each_version_once(imageless, site_a, monkeypatch):
+    runs, segment = [], Segmenter.segment
+    monkeypatch.setattr(Segmenter, "segment", lambda *arguments: runs.append(1) or segment(*arguments))
+    imageless.check(site_a, 2)
+    assert len(runs) == 2
 
 
 def test_a_check_never_revives_a_version_that_was_turned_down(imageless, site_a):

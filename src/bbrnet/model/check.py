@@ -1,20 +1,16 @@
 """A hospital scores a version on its own data. Only the scores reach the model folder."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from bbrnet.data.frames import Sample
 from bbrnet.data.site import Site
 from bbrnet.errors import InputError
-from bbrnet.metrics.dice import mean_per_structure
+from bbrnet.metrics.dice import mean_per_patient, mean_per_structure
 from bbrnet.model.erasure import changing
-from bbrnet.model.trial import Jury
+from bbrnet.model.trial import Jury, drawn_only
 from bbrnet.model.verdict import rejudge
 from bbrnet.report.version_page import version_page
 from bbrnet.store.folder import Folder
 from bbrnet.store.records import Patients, SiteScores, Version
-from bbrnet.training.scoring import score
 
 _OTHER_MASKS_DICE = 0.2
 """The same masks give the same Dice, and mending some moves it far less than this."""
@@ -29,13 +25,9 @@ def check(path: Path, site: Site, number: int) -> None:
         jury = Jury(writer, version.parent, version.baseline, version.lesson.site)
         learnt = [*(writer.version(earlier) for earlier, _ in jury.lessons), version]
         teacher, structures = _recognise(site, [each for each in learnt if each.lesson.site == site.name])
-
-        def frames() -> Iterator[Sample]:
-            return (replace(s, mask=s.labels(structures), structures=structures) for s in site.scored("val"))
-
-        _require_same_masks(site, teacher, score(jury.network(teacher.number), frames()))
-        scores = jury.trial(site.name, "check", frames).scores(jury.network(number))
-        version = rejudge(_with_scores(version, site.name, scores, structures))
+        trial = jury.trial(site.name, "check", lambda: (drawn_only(each, structures) for each in site.scored("val")))
+        _require_same_masks(site, teacher, mean_per_patient(trial.score(jury.network(teacher.number))))
+        version = rejudge(_with_scores(version, site.name, trial.scores(jury.network(number)), structures))
         writer.save(version, version_page(writer, version))
         if version.verdict.outcome == "pass" and number in writer.index.waiting:
             writer.commit(current=version.number, waiting=[])

@@ -3,7 +3,6 @@
 import platform
 import time
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version as installed
 from typing import Literal
@@ -11,7 +10,7 @@ from typing import Literal
 from bbrnet.data.frames import Frame, Sample
 from bbrnet.model.doubt import build_profile
 from bbrnet.model.run import Run
-from bbrnet.model.trial import Jury, Trial
+from bbrnet.model.trial import Jury, Trial, drawn_only
 from bbrnet.model.verdict import judge
 from bbrnet.model.witnesses import choose_witnesses, copies
 from bbrnet.model.worst import store_worst_cases
@@ -153,8 +152,7 @@ def _structures_by(field: Literal["patient", "digest"], frames: Iterable[StoredF
 
 
 def _less(sample: Sample, structures: Collection[str]) -> Sample:
-    left = tuple(name for name in sample.structures if name not in structures)
-    return replace(sample, mask=sample.labels(left), structures=left)
+    return drawn_only(sample, tuple(name for name in sample.structures if name not in structures))
 
 
 def _training(run: Run, stage: Stage) -> Training:

@@ -1,7 +1,8 @@
 """Scoring several versions on the same frames of a site."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 from bbrnet.data.frames import Sample
 from bbrnet.metrics.dice import mean_per_patient
@@ -17,14 +18,15 @@ class Trial:
     """A site's frames, which may be too many to hold, with the earlier versions' scores on them."""
 
     source: Source
-    frames: Callable[[], Iterable[Sample]]
+    score: Callable[[Network], Frames]
+    """It reads the frames once for each network."""
     before: Frames
     first: dict[str, Frames]
     """For each structure, the scores of the version that first learnt it at this site."""
 
     def scores(self, network: Network, witnesses: int = 0) -> SiteScores:
         """Score the network on trial. Where a site is being extended, the last frames are its earlier `witnesses`."""
-        after = score_frames(network, self.frames())
+        after = self.score(network)
         whole = self._by_patient(after, slice(None))
         if not witnesses:
             return whole
@@ -63,7 +65,11 @@ class Jury:
     def trial(self, site: str, source: Source, frames: Callable[[], Iterable[Sample]]) -> Trial:
         """Score the earlier versions afresh, so that every pair comes from the same frames and the same machine."""
         teachers = {s: n for n, lesson in reversed(self.lessons) if lesson.site == site for s in lesson.structures}
-        numbers = {self.baseline, *teachers.values()}
-        scores = {n: score_frames(self.network(n), frames()) for n in numbers if n is not None}
-        before = scores[self.baseline] if self.baseline else []
-        return Trial(source, frames, before, {name: scores[number] for name, number in teachers.items()})
+        score = cache(lambda network: score_frames(network, frames()))
+        before = score(self.network(self.baseline)) if self.baseline else []
+        return Trial(source, score, before, {name: score(self.network(number)) for name, number in teachers.items()})
+
+
+def drawn_only(sample: Sample, structures: tuple[str, ...]) -> Sample:
+    """The sample as if these were all the structures that its site draws."""
+    return replace(sample, mask=sample.labels(structures), structures=structures)

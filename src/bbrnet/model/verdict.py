@@ -12,7 +12,7 @@ from typing import Literal
 from pydantic import Field
 
 from bbrnet.config import Config
-from bbrnet.store.records import Finding, Outcome, Patients, SiteScores, Verdict, Version
+from bbrnet.store.records import Finding, Outcome, Patients, SiteScores, Verdict, Version, paired
 
 CONFIDENCE = 0.95
 FEWEST_PATIENTS = 5
@@ -49,9 +49,9 @@ def rejudge(version: Version) -> Version:
 
 
 def losses(before: Patients, after: Patients) -> Patients:
-    """Each patient's loss of Dice by structure. Rightly finding no structure counts as 1, against inventing it."""
+    """Each patient's loss of Dice by structure."""
     return {
-        patient: {name: old.get(name, 1.0) - after[patient].get(name, 1.0) for name in old | after[patient]}
+        patient: {name: was - now for name, (was, now) in paired(old, after[patient]).items()}
         for patient, old in before.items()
         if old or after[patient]
     }

@@ -16,7 +16,7 @@ from bbrnet.report.page import PAGES
 from bbrnet.report.summary import summarise
 from bbrnet.store.arrays import load_sample, unpack
 from bbrnet.store.folder import Folder
-from bbrnet.store.records import SiteScores, Version, WorstCase
+from bbrnet.store.records import SiteScores, Version, WorstCase, paired
 
 _PICTURE_SIDE = 400
 
@@ -50,10 +50,9 @@ def _changes(scores: SiteScores) -> list[dict[str, Any]]:
     """Each patient's Dice before and after, worst change first."""
     rows: list[dict[str, Any]] = []
     for patient, row in scores.after.items():
-        before, after = None, _mean(row)
-        if (old := scores.before.get(patient)) is not None:
-            # As in the verdict, or a patient in whom a structure is now invented would show no loss.
-            before, after = (_mean({name: each.get(name, 1.0) for name in old | row}) for each in (old, row))
+        before, after = None, fmean(row.values()) if row else None
+        if patient in scores.before and (pairs := paired(scores.before[patient], row)):
+            before, after = map(fmean, zip(*pairs.values(), strict=True))
         change = None if before is None or after is None else after - before
         rows.append({"patient": patient, "before": before, "after": after, "change": change})
     return sorted(rows, key=lambda row: (row["change"] or 0, row["after"] or 0))
@@ -82,7 +81,3 @@ def _picture(image: Pixels, labels: Pixels) -> str:
     picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE), Image.Resampling.BILINEAR)
     picture.save(file, "PNG", compress_level=1)
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
-
-
-def _mean(row: dict[str, float]) -> float | None:
-    return fmean(row.values()) if row else None

@@ -18,6 +18,11 @@ Patients = dict[str, dict[str, float]]
 """Dice by patient, then by structure."""
 
 
+def paired(before: dict[str, float], after: dict[str, float]) -> dict[str, tuple[float, float]]:
+    """A patient's Dice under two versions. Rightly finding no structure counts as 1, against inventing it."""
+    return {name: (before.get(name, 1.0), after.get(name, 1.0)) for name in before | after}
+
+
 class Erasure(Config):
     """A patient who was erased. The digests recognise their frames under another name."""
 
