@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+import os
 import shutil
 import tracemalloc
 from pathlib import Path
@@ -13,7 +14,9 @@ from PIL import Image
 from pydicom.data import get_testdata_file
 
 from bbrnet import InputError
+from bbrnet.data.readers import open_image
 from bbrnet.data.writers.destination import claim_names
+from bbrnet.model import file_prediction
 from bbrnet.model.file_prediction import Options, predict_files
 from bbrnet.progress import show_progress
 from tests.model.greys import beat, heart, save, version
@@ -228,12 +231,61 @@ def test_pictures_and_videos_of_other_formats_in_a_folder_are_listed(tmp_path):
     assert "Save it as" in results.problems[0].message
 
 
-def test_an_exam_that_loses_its_row_to_a_run_on_some_of_its_files_is_named(tmp_path, capsys):
-    views = [save_clip(tmp_path / f"p1_{view}.nii", beat()) for view in ("2CH", "4CH")]
+def test_predicting_part_of_an_exam_again_keeps_its_row(tmp_path):
+    views = [save_clip(tmp_path / f"p1_{view}.nii", beat(), (2.0, 1.0)) for view in ("2CH", "4CH")]
+    whole = predict(views, tmp_path / "out").exams
+    before = table(tmp_path / "out/ejection-fraction.csv")
+    assert predict(views[0], tmp_path / "out", overlay=True).exams == whole
+    assert table(tmp_path / "out/ejection-fraction.csv") == before
+
+
+def test_an_exam_follows_its_labels_as_its_files_come_and_change(tmp_path):
+    predict(save(tmp_path / "p1_4CH_ED.png", 80 * heart()), tmp_path / "out")
+    for size in (0.8, 0.6):
+        predict(save(tmp_path / "p1_4CH_ES.png", 80 * heart(size)), tmp_path / "out")
+        [row] = table(tmp_path / "out/ejection-fraction.csv")
+        assert float(row["ef_percent"]) == pytest.approx(100 * (1 - size**3), abs=2)
+    predict(save(tmp_path / "p1_4CH_ES.png", 0 * heart()), tmp_path / "out")
+    assert not (tmp_path / "out/ejection-fraction.csv").exists()
+
+
+def test_a_view_whose_input_has_gone_is_not_paired_with_the_next_patients(tmp_path, capsys):
+    views = [save_clip(tmp_path / f"{view}.nii", beat()) for view in ("2CH", "4CH")]
     with show_progress():
         predict(views, tmp_path / "out")
-        predict(views, tmp_path / "out")
-        assert not capsys.readouterr().err
         predict(views[1], tmp_path / "out")
-    assert "p1_2CH | p1_4CH" in capsys.readouterr().err
-    assert [row["files"] for row in table(tmp_path / "out/ejection-fraction.csv")] == ["p1_4CH"]
+        assert not capsys.readouterr().err
+        views[0].unlink()
+        predict(views[1], tmp_path / "out")
+    assert "2CH | 4CH" in capsys.readouterr().err
+    assert [row["files"] for row in table(tmp_path / "out/ejection-fraction.csv")] == ["4CH"]
+
+
+@pytest.mark.parametrize("name", ["'a", "a | b", "=a", os.fsdecode(b"M\xfcller")])
+def test_a_file_of_any_name_keeps_one_set_of_rows(tmp_path, name):
+    odd, plain = (save_video(tmp_path / "clip.avi", beat()).rename(tmp_path / f"{each}.avi") for each in (name, "a"))
+    for source in (odd, odd, plain):
+        assert not predict(source, tmp_path / "out").problems
+    assert len(table(tmp_path / "out/predictions.csv")) == 18
+    assert len(table(tmp_path / "out/ejection-fraction.csv")) == 2
+
+
+def test_a_table_that_a_spreadsheet_saved_with_semicolons_is_not_garbled(tmp_path):
+    predict(save(tmp_path / "x.png", 80 * heart()), tmp_path / "out")
+    path = tmp_path / "out/predictions.csv"
+    path.write_text(saved := path.read_text().replace(",", ";"))
+    with pytest.raises(InputError, match=r"predictions\.csv.*commas"):
+        predict(save(tmp_path / "y.png", 80 * heart()), tmp_path / "out")
+    assert (path.read_text(), (tmp_path / "out/y.png").exists()) == (saved, False)
+
+
+def test_an_interrupted_run_keeps_the_rows_of_the_files_that_were_done(tmp_path, monkeypatch):
+    def open_until_y(path):
+        if path.stem == "y":
+            raise KeyboardInterrupt
+        return open_image(path)
+
+    monkeypatch.setattr(file_prediction, "open_image", open_until_y)
+    with pytest.raises(KeyboardInterrupt):
+        predict([save(tmp_path / f"{name}.png", 80 * heart()) for name in "xy"], tmp_path / "out")
+    assert [row["file"] for row in table(tmp_path / "out/predictions.csv")] == ["x"]

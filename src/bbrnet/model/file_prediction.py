@@ -1,6 +1,5 @@
 """Segment files and folders into a folder of results."""
 
-import csv
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -14,16 +13,16 @@ from bbrnet.data.problems import FileError, Problem
 from bbrnet.data.readers import Clip, open_image, stem
 from bbrnet.data.writers import Maker, drop_frames_from, ending, write_labels
 from bbrnet.data.writers.array import write_float16
-from bbrnet.data.writers.destination import ECHO_TABLE, FRAMES_TABLE, claim_names, find_inputs
+from bbrnet.data.writers.destination import claim_names, find_inputs
 from bbrnet.data.writers.picture import write_pictures
 from bbrnet.data.writers.staging import staged
-from bbrnet.data.writers.table import write_csv
 from bbrnet.errors import InputError
 from bbrnet.metrics.simpson import Rule, check_rule
-from bbrnet.model.findings import Findings, exam_rows
+from bbrnet.model.findings import Findings
 from bbrnet.model.prediction import check_stacks, checked_spacing, is_timed
 from bbrnet.model.predictor import Outlined, Predictor
-from bbrnet.progress import Advance, note, task
+from bbrnet.model.result_tables import Tables
+from bbrnet.progress import Advance, task
 from bbrnet.report.overlay import overlay
 from bbrnet.store.folder import require_outside
 
@@ -84,18 +83,19 @@ def predict_files(
     if not wanted:
         raise InputError("\n".join(map(str, results.problems)) or "Give at least one file or folder to predict.")
     names = claim_names(wanted, out, loaded.network.structures)
-    job = _Job(loaded, options)
-    with task("Predicting", len(names)) as advance:
-        for path, name in names.items():
-            try:
-                results.files[name] = job.run(open_image(path), out / name, advance)
-            except InputError as error:
-                results.problems.append(
-                    error.problem if isinstance(error, FileError) else Problem(str(path), str(error))
-                )
-    findings = {name: each.frames for name, each in results.files.items()}
-    results.exams = exam_rows(findings, {name: path for path, name in names.items()}, options.rule)
-    _write_tables(results, out)
+    job, tables = _Job(loaded, options), Tables(out)
+    try:
+        with task("Predicting", len(names)) as advance:
+            for path, name in names.items():
+                try:
+                    results.files[name] = job.run(open_image(path), out / name, advance)
+                except InputError as error:
+                    results.problems.append(
+                        error.problem if isinstance(error, FileError) else Problem(str(path), str(error))
+                    )
+    finally:  # After Ctrl-C too, the tables must match the labels.
+        done = {name: (each.input, each.frames) for name, each in results.files.items()}
+        results.exams = tables.add(done, options.rule)
     return results
 
 
@@ -151,27 +151,3 @@ def _overlapped(batches: Iterator[list[Outlined]], keep: Callable[[list[Outlined
             pending.result()
             pending = pool.submit(keep, batch)
         pending.result()
-
-
-def _write_tables(results: Results, out: Path) -> None:
-    """Rows of earlier runs stay, unless their files were done again."""
-    frames = [{"file": name, **row} for name, each in results.files.items() for row in each.frames.rows()]
-    exams = [{**row, "files": " | ".join(row["files"])} for row in results.exams]
-    with staged(out) as folder:
-        for table, rows in ((FRAMES_TABLE, frames), (ECHO_TABLE, exams)):
-            if rows or (out / table).exists():
-                write_csv(folder / table, [*_earlier_rows(out / table, set(results.files)), *rows])
-
-
-def _earlier_rows(path: Path, redone: set[str]) -> list[dict[str, Any]]:
-    if not path.exists():
-        return []
-    kept = []
-    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
-        for row in csv.DictReader(file):
-            listed = (row.get("file") or row.get("files") or "").lstrip("'")
-            if redone.isdisjoint(names := listed.split(" | ")):
-                kept.append(row)
-            elif not redone.issuperset(names):
-                note(f"{path} loses its row for {listed}, as only some were done again. Predict these files together.")
-    return kept

@@ -1,19 +1,16 @@
 """What is measured on a file's predicted labels: doubt, areas, and the phases of a beat."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from bbrnet.data.readers import stem
 from bbrnet.metrics.areas import areas
 from bbrnet.metrics.cavity import Cavity
 from bbrnet.metrics.dice import Scores
-from bbrnet.metrics.exams import PHASES, complete_views, exam_ejection, exam_name, is_other_view, phase_in, view_in
+from bbrnet.metrics.exams import PHASES, phase_in
 from bbrnet.metrics.phases import find_phases
-from bbrnet.metrics.simpson import CAVITY, Rule
+from bbrnet.metrics.simpson import CAVITY
 from bbrnet.model.predictor import Outlined
 
 
@@ -80,24 +77,3 @@ class Findings:
                 **{f"area_{name}": area for name, area in self.areas[place].items()},
                 **{f"confidence_{name}": value for name, value in self.structure_confidence[place].items()},
             }
-
-
-def exam_rows(files: Mapping[str, Findings], inputs: Mapping[str, Path], rule: Rule) -> list[dict[str, Any]]:
-    """The ejection fraction of each exam: the inputs of one folder whose names differ only in view and phase."""
-    exams: dict[tuple[Path, str], dict[str, str]] = defaultdict(dict)
-    for name, findings in files.items():
-        if findings.phases and not is_other_view(title := stem(inputs[name])):
-            exams[inputs[name].parent, exam_name(title)][name] = view_in(title)
-    return [row for views in exams.values() for row in _measure({name: files[name] for name in views}, views, rule)]
-
-
-def _measure(files: Mapping[str, Findings], views: Mapping[str, str], rule: Rule) -> Iterator[dict[str, Any]]:
-    exam = {(views[name], phase): discs for name, each in files.items() for phase, discs in each.cavities.items()}
-    used = complete_views(exam)
-    if len(exam) < sum(len(each.cavities) for each in files.values()):  # Two files show the same thing: pair none.
-        for name, each in files.items():
-            yield from _measure({name: each}, views, rule)
-    elif ejection := exam_ejection(exam, used, rule):
-        names = [name for name in files if views[name] in used]
-        doubted = any(files[name].unfamiliar[place] for name in names for place in files[name].phases.values())
-        yield {"files": names, **asdict(ejection), "rule": rule, "unfamiliar": doubted}

@@ -12,7 +12,7 @@ from bbrnet.data.readers import OTHER_FORMAT, file_kind, find_files, stem
 from bbrnet.data.writers.staging import staged
 from bbrnet.errors import InputError
 
-FRAMES_TABLE, ECHO_TABLE = "predictions.csv", "ejection-fraction.csv"
+FRAMES_TABLE, ECHO_TABLE, CAVITIES = "predictions.csv", "ejection-fraction.csv", "cavities.json"
 _LABELS, _SOURCES = "labels.json", "sources.json"
 _ENDINGS = (
     *(".png", ".frames", ".nii", ".nii.gz", ".mhd", ".zraw", ".mha", ".nrrd", ".dcm"),
@@ -68,7 +68,7 @@ def claim_names(wanted: dict[Path, str], out: Path, structures: tuple[str, ...])
         names[path] = taken.claim(name)
         for target in (out / f"{names[path]}{ending}" for ending in _ENDINGS):
             if os.path.lexists(target):
-                raise _foreign(target)
+                raise foreign(target)
     _spare_inputs({path: names[path] for path in wanted}, out.resolve())
     with staged(out) as folder:
         (folder / _SOURCES).write_text(json.dumps({name: str(path) for path, name in names.items()}, indent=2))
@@ -129,15 +129,15 @@ def _told_apart(wanted: dict[Path, str]) -> dict[Path, str]:
 
 def _earlier_sources(out: Path, labels: dict[str, int]) -> dict[str, str]:
     if not (out / _SOURCES).exists():
-        for name in (_LABELS, FRAMES_TABLE, ECHO_TABLE):
+        for name in (_LABELS, FRAMES_TABLE, ECHO_TABLE, CAVITIES):
             if os.path.lexists(out / name):
-                raise _foreign(out / name)
+                raise foreign(out / name)
         return {}
     if (out / _LABELS).exists() and not _read_table(out / _LABELS, int).items() <= labels.items():
         raise InputError(f"{out}: the results here have other structures than this model. Give --out another folder.")
     sources = _read_table(out / _SOURCES, str)
     if any(not name or Path(name).anchor or ".." in Path(name).parts for name in sources):
-        raise _foreign(out / _SOURCES)
+        raise foreign(out / _SOURCES)
     return sources
 
 
@@ -145,13 +145,13 @@ def _read_table(path: Path, kind: type) -> dict:
     try:
         table = json.loads(read_text(path))
     except ValueError as error:
-        raise _foreign(path) from error
+        raise foreign(path) from error
     if not isinstance(table, dict) or not all(isinstance(value, kind) for value in table.values()):
-        raise _foreign(path)
+        raise foreign(path)
     return table
 
 
-def _foreign(path: Path) -> InputError:
+def foreign(path: Path) -> InputError:
     return InputError(f"{path}: this is not a result of `predict`, and could be replaced. Give --out another folder.")
 
 
