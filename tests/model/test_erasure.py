@@ -82,6 +82,14 @@ def test_a_folder_that_was_learnt_under_two_names_is_erased_under_both(model_a, 
     assert files_that_show(model_a.folder, site_a, patient) == set()
 
 
+def test_a_patient_who_was_learnt_again_under_another_name_is_erased_under_both(model_a, site_a, tmp_path):
+    pool = copy_site(site_a, tmp_path / "pool", lambda row: row | {"patient": f"x{row['patient']}"})
+    model_a.update(pool, memory=1000, method="replay")
+    patient = patients(site_a, "train")[0]
+    assert model_a.forget(patient, "site-a").frames == 4
+    assert files_that_show(model_a.folder, site_a, patient) == set()
+
+
 def test_a_patient_who_was_never_in_memory_stays_out_of_a_renamed_folder(model_a, site_a, lessons):
     patient = min(set(patients(site_a, "train")) - {frame.patient for frame in model_a.memory()})
     model_a.forget(patient, "site-a")

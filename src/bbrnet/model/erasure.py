@@ -44,18 +44,18 @@ def forget(path: Path, site: str, patient: str) -> Erased:
     with changing(path) as writer:
         writer.sweep()  # A run that was stopped may have left frames of patients whom no version knows.
         patient, versions = _known_name(writer, site, patient), writer.versions()
-        # A folder that was learnt under two names holds the patient under both.
-        sites = sorted(name for name in writer.aliases(site) if patient in writer.splits(name))
-        digests = {f.digest for version in versions for f in version.frames if f.patient == patient and f.site in sites}
-        marks = {v.lesson.marks[patient] for v in versions if v.lesson.site in sites and patient in v.lesson.marks}
-        done, date = {e.site for e in writer.index.erased if e.patient == patient}, datetime.now(UTC)
+        names, marks = _names_and_marks(writer, site, patient)
+        if others := [f"{name} at {place}" for place, name in sorted(names - {(site, patient)})]:
+            note(f"The model also knows this patient as {', '.join(others)}. The erasure holds there too.")
+        digests = {f.digest for version in versions for f in version.frames if (f.site, f.patient) in names}
+        done, date = {(e.site, e.patient) for e in writer.index.erased}, datetime.now(UTC)
         record = partial(Erasure, digests=sorted(digests | marks), date=date.isoformat(timespec="seconds"))
-        if erasures := [record(site=name, patient=patient) for name in sites if name not in done]:
+        if erasures := [record(site=place, patient=name) for place, name in sorted(names - done)]:
             writer.commit(erased=[*writer.index.erased, *erasures], erasing=True)
             _complete(writer)
         outcomes = {old.number: (old.verdict.outcome, writer.version(old.number).verdict.outcome) for old in versions}
         changed = {number: new for number, (old, new) in outcomes.items() if old != new}
-        return Erased(site, patient, len(digests), _trained_on(writer, sites, patient), changed)
+        return Erased(site, patient, len(digests), _trained_on(writer, names), changed)
 
 
 def _complete(writer: Writer) -> None:
@@ -89,6 +89,18 @@ def _known_name(folder: Folder, site: str, patient: str) -> str:
     )
 
 
-def _trained_on(folder: Folder, sites: list[str], patient: str) -> list[int]:
-    first = {v.number for v in folder.versions() if v.lesson.site in sites and v.lesson.splits.get(patient) == "train"}
+def _names_and_marks(folder: Folder, site: str, patient: str) -> tuple[set[tuple[str, str]], set[str]]:
+    """Each (site, patient) that is this patient, since data may be learnt again under other names; and their marks."""
+    names = {(name, patient) for name in folder.aliases(site) if patient in folder.splits(name)}
+    known = [((v.lesson.site, p), mark) for v in folder.versions() for p, mark in v.lesson.marks.items()]
+    marks = {mark for name, mark in known if name in names}
+    return names | {name for name, mark in known if mark in marks}, marks
+
+
+def _trained_on(folder: Folder, names: set[tuple[str, str]]) -> list[int]:
+    first = {
+        version.number
+        for version in folder.versions()
+        if any(version.lesson.site == site and version.lesson.splits.get(name) == "train" for site, name in names)
+    }
     return [v.number for v in folder.versions() if any(step.number in first for step in folder.lineage(v.number))]
