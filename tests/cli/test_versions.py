@@ -101,6 +101,13 @@ def test_a_report_can_be_written_without_images_but_not_where_erasure_would_miss
     assert "erasure would miss it" in run("report", "--model", model, "--out", model / "copy.html", code=2)
 
 
+def test_a_report_goes_to_the_home_folder_when_the_shell_leaves_the_tilde(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    run("report", "--model", model, "--out=~/page.html")
+    assert (tmp_path / "home" / "page.html").is_file()
+
+
 def test_a_name_stays_text_in_the_terminal(model, site_b):
     output = run("update", site_b, "--model", model, "--name", "[red]x\x1b[2Jé")
     output += python("-m", "bbrnet", "history", "--model", model).stdout

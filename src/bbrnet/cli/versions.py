@@ -46,12 +46,13 @@ def report(
     json: JsonOption = False,
 ) -> None:
     """Write a copy of a version's report."""
+    from bbrnet.data.paths import expanded
     from bbrnet.data.writers.staging import staged
     from bbrnet.store.folder import require_outside
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise bbrnet.InputError(f"{out}: this is not the name of a page. Give --out a file name that ends in .html.")
-    opened = bbrnet.Model.open(model)
+    opened, out = bbrnet.Model.open(model), expanded(out)
     require_outside(opened.folder, out)
     page = opened.report(version, images=images)
     with staged(out.parent) as folder:
