@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from bbrnet.data.case import Case, Found
+from bbrnet.data.lost_splits import looks_like_splits
 from bbrnet.data.problems import FileError, collect
 from bbrnet.data.readers import stem
 from bbrnet.data.splits import parse_split
@@ -20,10 +21,11 @@ _COLUMNS = ("case", "patient", "split", *_SPACING)
 _ALIASES = {
     **dict.fromkeys(("case_id", "caseid", "case_name", "cases", "file", "filename", "file_name", "image"), "case"),
     **dict.fromkeys(("patient_id", "patientid", "patients", "subject", "subject_id"), "patient"),
-    **dict.fromkeys(("splits", "set", "subset", "partition"), "split"),
+    **dict.fromkeys(("splits", "data_split", "set", "subset", "partition"), "split"),
     "spacing_x": "spacing_x_mm",
     "spacing_y": "spacing_y_mm",
 }
+_LIKE_PATIENT = re.compile(r"(pat|patient|subject|participant)(_?(id|name|number|no|nr|code))?|pid|mrn")
 _SPACING_RANGE_MM = (1e-5, 20)
 
 
@@ -31,7 +33,7 @@ def apply_case_table(path: Path, found: Found) -> None:
     """Give the found cases what the table says of them."""
     rows = list(read_table(path, ["case"], _ALIASES))
     columns = rows[0][1].keys() if rows else {"patient"}
-    _check_columns(path, set(columns))
+    _check_columns(path, set(columns), [row for _, row in rows])
     lookup, reported = _case_finder(found.cases), {stem(Path(problem.file)) for problem in found.problems}
     listed: dict[str, Case] = {}
     unlisted = {case.name: case for case in found.cases}
@@ -58,10 +60,20 @@ def _line_error(path: Path, line: int, message: str) -> FileError:
     return FileError(path, f"line {line}: {message}")
 
 
-def _check_columns(path: Path, columns: set[str]) -> None:
-    """A misspelt `split` would train on the test patients."""
+def _check_columns(path: Path, columns: set[str], rows: Sequence[Row]) -> None:
+    """A `split` or `patient` under another name would train on the test patients."""
+    missing = [column for column in _COLUMNS if column not in columns]
     for name in sorted(columns - set(_COLUMNS)):
-        if close := get_close_matches(name, [column for column in _COLUMNS if column not in columns], 1, 0.78):
+        if "split" in missing and looks_like_splits(name, (row[name] for row in rows)):
+            raise FileError(
+                path,
+                f"has a column {name} that seems to hold splits, but none named split. "
+                "Rename it to that, or add that column, with train, val or test in its cells.",
+            )
+        close = get_close_matches(name, missing, 1, 0.78)
+        if "patient" in missing and _LIKE_PATIENT.fullmatch(name):
+            close = ["patient"]
+        if close:
             raise FileError(
                 path, f"has a column {name}, but none named {close[0]}. Rename it to that, or to less like it."
             )

@@ -8,12 +8,11 @@ import numpy as np
 from bbrnet.data.decode import Drawing
 from bbrnet.data.frames import Frame
 from bbrnet.data.problems import Problem
-from bbrnet.data.splits import given_splits
+from bbrnet.data.splits import HELD_OUT_FIRST, given_splits
 
 if TYPE_CHECKING:
     from bbrnet.data.site import Site
 
-_HELD_OUT_FIRST = ("test", "val", "train")
 _REDRAWN_AGREEMENT = 0.9
 
 
@@ -27,7 +26,7 @@ def find_copies(site: "Site", frames: Sequence[Frame]) -> tuple[list[Problem], d
     first: dict[str, Frame] = {}
     excused: dict[tuple[str, str], bool] = {}
     problems, left_out = [], {}
-    for frame in sorted(frames, key=lambda frame: _HELD_OUT_FIRST.index(frame.split)):
+    for frame in sorted(frames, key=lambda frame: HELD_OUT_FIRST.index(frame.split)):
         if (other := first.setdefault(frame.digest, frame)).split == frame.split:
             continue
         if (pair := (frame.case, other.case)) not in excused:

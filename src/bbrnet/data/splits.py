@@ -1,13 +1,14 @@
 """Splits by patient."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from bbrnet.data.case import Case
 from bbrnet.data.frames import Split
 from bbrnet.data.problems import Problem
 
+HELD_OUT_FIRST: tuple[Split, ...] = ("test", "val", "train")
 _VALIDATION_SHARE = 0.2
 _SPELLINGS: dict[str, Split] = {
     **dict.fromkeys(("train", "training", "tr"), "train"),
@@ -20,9 +21,15 @@ def parse_split(text: str) -> Split | None:
     return _SPELLINGS.get(text.strip().lower())
 
 
+def split_by_folders(names: Iterable[str]) -> Split | None:
+    """The split that a path's folders name. In `train/val/`, the one that is more held out counts."""
+    named = set(map(parse_split, names))
+    return next((split for split in HELD_OUT_FIRST if split in named), None)
+
+
 def held_out_by_folder(root: Path, folder: Path) -> Split | None:
     """`val` or `test`, if `folder` lies in one of that name within the site."""
-    split = next(filter(None, map(parse_split, folder.relative_to(root).parts)), None)
+    split = split_by_folders(folder.relative_to(root).parts)
     return None if split == "train" else split
 
 

@@ -239,3 +239,13 @@ def test_nnunet_finds_its_folds_through_a_link(tmp_path):
     (preprocessed / "splits_final.json").write_text(json.dumps([{"train": ["a"], "val": ["b", "c"]}]))
     (tmp_path / "link").symlink_to(raw)
     assert Site.open(tmp_path / "link").splits == {"a": "train", "b": "val", "c": "val"}
+
+
+def test_a_case_in_a_format_that_is_not_read_is_refused_unless_it_was_converted(tmp_path):
+    for part in ("images", "masks"):
+        save(tmp_path / part / "a.png", blob())
+        save(tmp_path / part / "b.gif", blob())
+    assert problems(tmp_path).count("b.gif: is not of a format") == 2
+    for part in ("images", "masks"):
+        save(tmp_path / part / "b.png", blob())
+    assert not problems(tmp_path)

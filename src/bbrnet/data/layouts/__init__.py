@@ -10,6 +10,7 @@ from bbrnet.data.case_table import apply_case_table
 from bbrnet.data.folders import child, subfolders
 from bbrnet.data.layouts import beside, camus, cardiacnet, decathlon, echonet, nnunet, paired
 from bbrnet.data.layouts.segments import number_segments
+from bbrnet.data.lost_splits import check_folders, check_lists, folders_between
 from bbrnet.data.problems import FileError, collect
 from bbrnet.data.site_file import SiteFile
 
@@ -43,8 +44,10 @@ def find_cases(folder: Path, declared: SiteFile, folders: Sequence[str] = ()) ->
         else:
             for stray in _tables_below(folder, found):
                 found.complain(stray, f"is not read in a subfolder. List every case in {folder / 'cases.csv'}.")
+        check_lists(folder, table, found)
     if folders:
         _keep_folders(folder, found, folders)
+    check_folders(folder, found)
     if not found.cases and not any(problem.fatal for problem in found.problems):
         found.complain(folder, "holds no image with a mask. Check that it was copied whole.")
     return found
@@ -52,9 +55,8 @@ def find_cases(folder: Path, declared: SiteFile, folders: Sequence[str] = ()) ->
 
 def _tables_below(root: Path, found: Found) -> list[Path]:
     """Any cases.csv between the site's folder and its images. Its patients and splits would be lost."""
-    places = {case.source.image.parent for case in found.cases}
-    between = {folder for place in places for folder in (place, *place.parents) if root in folder.parents}
-    return sorted(table for folder in between if (table := folder / "cases.csv").is_file())
+    between = folders_between(root, {case.source.image.parent for case in found.cases})
+    return [table for folder in between if (table := folder / "cases.csv").is_file()]
 
 
 def _set_for_all(found: Found, **fields: Any) -> None:
@@ -71,8 +73,9 @@ def _recognise(folder: Path) -> Found:
         raise FileError(folder, f"is only a part of a site. Give the folder above it, {folder.parent}.")
     raise FileError(
         folder,
-        "holds no images with masks. Give a folder with images/ and masks/, or with masks such as x_mask.png beside "
-        "x.png, or of CAMUS, CardiacNet, EchoNet-Dynamic, nnU-Net or the Medical Decathlon.",
+        "holds no images with masks. Give a folder with images/ and masks/, at the top or in each of train/, "
+        "val/ and test/; or with masks such as x_mask.png beside x.png; or of CAMUS, CardiacNet, EchoNet-Dynamic, "
+        "nnU-Net or the Medical Decathlon.",
     )
 
 

@@ -6,7 +6,11 @@ from bbrnet.data.case import Found, some
 from bbrnet.data.folders import child, subfolders
 from bbrnet.data.layouts.pairing import named_images, pair
 from bbrnet.data.layouts.segments import DicomIndex
+from bbrnet.data.lost_splits import looks_held_out
+from bbrnet.data.readers import OTHER_FORMAT, find_files, stem
 from bbrnet.data.splits import parse_split
+
+_OTHER_IMAGES = (".gif", ".webp", ".heic", ".jp2", ".pgm", ".ppm", ".npy", ".npz", ".mat", ".h5", ".mkv", ".wmv")
 
 
 def find(folder: Path) -> Found | None:
@@ -15,7 +19,9 @@ def find(folder: Path) -> Found | None:
     if not parts:
         return None
     found = Found("images and masks")
-    others = [f"{s.name}/" for s in subfolders(folder) if "" not in parts or parse_split(s.name)]
+    others = [
+        f"{s.name}/" for s in subfolders(folder) if "" not in parts or parse_split(s.name) or looks_held_out(s.name)
+    ]
     if unread := [name for name in others if name not in parts]:
         found.notes.append(
             f"Nothing is read from {some(unread)}. Cases go in images/ and masks/, either at the top or in "
@@ -26,10 +32,20 @@ def find(folder: Path) -> Found | None:
     for prefix, (image_folder, mask_folder) in parts.items():
         images |= named_images(image_folder, prefix)
         masks |= named_images(mask_folder, prefix)
+        for path in (*_unreadable(image_folder), *_unreadable(mask_folder)):
+            found.complain(path, OTHER_FORMAT)
     dicom = DicomIndex([*images, *masks], found)
     masks |= {path: images.pop(path) for path in dicom.sources if path in images}
     pair(found, images, masks, dicom)
     return found
+
+
+def _unreadable(folder: Path) -> list[Path]:
+    """Images of other formats that have no readable copy beside them. Their cases would be lost."""
+    files = find_files(folder)
+    others = [path for path in files if path.suffix.lower() in _OTHER_IMAGES]
+    converted = {path.parent / stem(path) for path in files} if others else set()
+    return [path for path in others if path.with_suffix("") not in converted]
 
 
 def _halves(folder: Path) -> tuple[Path, Path] | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from bbrnet.data.case import Case, Found, Source
 from bbrnet.data.layouts.segments import DicomIndex
 from bbrnet.data.readers import find_images, stem
-from bbrnet.data.splits import parse_split
+from bbrnet.data.splits import split_by_folders
 
 _ENDING = re.compile(r"[_. -](?:mask|gt|tumou?r|other(?=\d)|label|seg|segmentation)(?P<number>[_ -]?\d+)?$", re.I)
 
@@ -51,7 +51,7 @@ def pair(found: Found, images: Mapping[Path, str], masks: Mapping[Path, str], di
             continue
         if _masks_fit(found, image, drawn[image], dicom):
             *folders, short = name.split("/")
-            split = next(filter(None, map(parse_split, folders)), None)
+            split = split_by_folders(folders)
             source = Source(image, tuple(drawn[image]))
             found.cases.append(Case(short if stems[short] == 1 else name, source, dicom.patients.get(image, ""), split))
 
