@@ -73,3 +73,14 @@ def test_an_anonymised_file_needs_only_its_uids(tmp_path):
     source.save_as(tmp_path / "bare")
     with pytest.raises(InputError, match="no StudyInstanceUID"):
         label(tmp_path / "bare", tmp_path / "out")
+
+
+@pytest.mark.parametrize("name", ["examples_rgb_color.dcm", "CT_small.dcm"])
+def test_a_source_with_spacing_but_no_thickness_is_read_back(tmp_path, name):
+    source = pydicom.dcmread(example(name))
+    source.PixelSpacing, source.SliceThickness = [0.3, 0.2], None
+    source.save_as(tmp_path / "flat")
+    _, labels = label(tmp_path / "flat", tmp_path / "out")
+    segmentation = highdicom.seg.segread(tmp_path / "out.dcm")
+    pixels = segmentation.get_pixels_by_source_instance([source.SOPInstanceUID], combine_segments=True)
+    assert np.array_equal(pixels, labels)

@@ -67,3 +67,13 @@ def test_metaimage_labels_are_one_file_where_their_path_would_be_misread(tmp_pat
     label(tmp_path / "in.mhd", tmp_path / name)
     [written] = (tmp_path / name).parent.iterdir()
     assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(written)), voxels((5, 7, 9)))
+
+
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image])
+def test_nifti_labels_hold_none_of_their_images_text(tmp_path, kind):
+    image = kind(80 * voxels((9, 7)), np.eye(4))
+    for field in {"descrip", "aux_file", "intent_name", "db_name", "data_type", "unused_str"} & set(image.header):
+        image.header[field] = b"Doe^Jane"
+    nibabel.save(image, tmp_path / "in.nii")
+    label(tmp_path / "in.nii", tmp_path / "out")
+    assert b"Doe" not in (tmp_path / "out.nii").read_bytes()

@@ -31,7 +31,7 @@ _REFERENCES = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPCl
 # The standard lets these be empty, and anonymisers often remove them.
 _MAY_BE_EMPTY = (
     *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
-    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime", "SliceThickness"),
+    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
 )
 
 
@@ -68,6 +68,8 @@ def _read_source(path: Path) -> pydicom.Dataset:
     for name in _MAY_BE_EMPTY:
         source.setdefault(name)
     source.setdefault("Modality", "OT")
+    # highdicom cannot read back a Segmentation that has a spacing and no thickness.
+    source.SliceThickness = source.get("SliceThickness") or 1
     # Old scanners write 1997.04.24 and 14:04:38.
     for name, separator in (("PatientBirthDate", "."), ("StudyDate", "."), ("StudyTime", ":")):
         source[name].value = str(source[name].value or "").replace(separator, "")

@@ -37,6 +37,7 @@ def _header(clip: Nifti, structures: int) -> Any:
     header.set_intent("label")
     header.set_data_offset(header.single_vox_offset)
     header["cal_min"], header["cal_max"] = 0, structures
-    for text in ("descrip", "aux_file"):
+    # Converters put patients' names in these.
+    for text in {"descrip", "aux_file", "db_name", "data_type", "unused_str"} & set(header):
         header[text] = b""
     return header
