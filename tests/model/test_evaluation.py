@@ -227,3 +227,15 @@ def test_ignored_pixels_count_in_no_area_or_volume(tmp_path):
     evaluation = evaluate(version(), write_site(tmp_path, cases, "left_ventricle = 1\nmyocardium = 2\nignore = 255"))
     assert all(each.values["area_predicted"] == each.values["area_drawn"] for each in evaluation.frames)
     assert evaluation.echo.predicted == evaluation.echo.drawn
+
+
+def test_a_fully_drawn_stack_of_an_apical_view_is_a_clip_as_it_is_for_predict(tmp_path):
+    echo = evaluate(version(), write_site(tmp_path, [({"case": "a_4CH", "split": "test"}, beat(), beat())])).echo
+    assert [each.ef_percent for each in echo.drawn.values()] == [pytest.approx(48.8, abs=2)]
+
+
+def test_new_scores_do_not_lie_beside_the_echo_files_of_earlier_ones(tmp_path):
+    still = {**exam("b", heart())[0][0], "split": "val"}, heart(0.6), heart(0.6)
+    site = write_site(tmp_path / "site", [*exam("a", heart(0.8)), still])
+    assert len(evaluate(version(), site).write(tmp_path / "out")) == 3
+    assert evaluate(version(), site, "val").write(tmp_path / "out") == list((tmp_path / "out").iterdir())

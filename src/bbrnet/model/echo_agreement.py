@@ -82,7 +82,8 @@ def _exams(site: Site, frames: Sequence[FrameScores]) -> tuple[dict[str, _Slots]
         if is_other_view(text) or (case.columns.get("view") and not view):
             continue  # The rule of discs needs an apical view.
         if len(drawn) > 1:
-            if _is_clip(case, drawn) and (found := find_phases([each.values["area_drawn"][CAVITY] for each in drawn])):
+            areas = [each.values["area_drawn"][CAVITY] for each in drawn]
+            if _is_clip(case, view, drawn) and (found := find_phases(areas)):
                 for phase, place in zip(PHASES, found, strict=True):
                     clips[case.patient].setdefault((view, phase), drawn[place])
         elif phase := phase_in(case.columns.get("phase") or name):
@@ -93,8 +94,9 @@ def _exams(site: Site, frames: Sequence[FrameScores]) -> tuple[dict[str, _Slots]
     return {p: clips[p] | usable.get(p, {}) for p in sorted({*clips, *usable})}, sorted(ambiguous - set(clips))
 
 
-def _is_clip(case: Case, drawn: Sequence[FrameScores]) -> bool:
+def _is_clip(case: Case, view: str, drawn: Sequence[FrameScores]) -> bool:
     """The slices of a volume are not the phases of a beat."""
     if case.source.stack:
         return case.source.stack == "clips"
-    return drawn[-1].frame.index - drawn[0].frame.index >= 2 * len(drawn) - 2 or open_image(case.source.image).timed
+    sparse = drawn[-1].frame.index - drawn[0].frame.index >= 2 * len(drawn) - 2
+    return bool(view) or sparse or open_image(case.source.image).timed

@@ -72,13 +72,16 @@ class Evaluation:
         """Write the scores of each case, the echo measures of each patient, and their Bland-Altman plot."""
         folder, name = expanded(folder), file_name(self.site)
         with staged(folder) as staging:
+            echo, plot = f"{name}-echo.csv", f"{name}-bland-altman.png"
             write_csv(staging / f"{name}-scores.csv", [row for each in self.frames for row in each.rows()])
             if self.echo.drawn:
-                write_csv(staging / f"{name}-echo.csv", self.echo.rows())
+                write_csv(staging / echo, self.echo.rows())
             if agreements := self.echo.agreements():
                 from bbrnet.report.agreement import plot_agreement
 
-                plot_agreement(agreements, self.site, staging / f"{name}-bland-altman.png")
+                plot_agreement(agreements, self.site, staging / plot)
+            for earlier in (echo, plot):  # Left beside the new scores, these would pass for theirs.
+                (folder / earlier).unlink(missing_ok=True)
             return sorted(folder / path.name for path in staging.iterdir())
 
 
