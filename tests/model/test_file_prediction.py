@@ -112,7 +112,7 @@ def test_bad_files_are_listed_and_leave_nothing_and_the_rest_are_done(tmp_path):
     whole = save(tmp_path / "in/good.png", 80 * heart()).read_bytes()
     (tmp_path / "in/cut.png").write_bytes(whole[: len(whole) // 2])
     results = predict([tmp_path / "in", tmp_path / "gone.png"], tmp_path / "out", overlay=True)
-    assert [problem.file for problem in results.problems] == [str(tmp_path / "in/cut.png"), str(tmp_path / "gone.png")]
+    assert [problem.file for problem in results.problems] == [str(tmp_path / "gone.png"), str(tmp_path / "in/cut.png")]
     written = {path.name for path in (tmp_path / "out").iterdir()}
     assert written == {"good.png", "good.overlay.png", "labels.json", "sources.json", "predictions.csv"}
 
@@ -289,3 +289,14 @@ def test_an_interrupted_run_keeps_the_rows_of_the_files_that_were_done(tmp_path,
     with pytest.raises(KeyboardInterrupt):
         predict([save(tmp_path / f"{name}.png", 80 * heart()) for name in "xy"], tmp_path / "out")
     assert [row["file"] for row in table(tmp_path / "out/predictions.csv")] == ["x"]
+
+
+def test_a_mistyped_path_does_not_take_the_name_of_the_file_that_was_meant(tmp_path):
+    source = save(tmp_path / "images/x.png", 80 * heart())
+    with pytest.raises(InputError, match="is missing"):
+        predict(tmp_path / "imgs/x.png", tmp_path / "out")
+    assert list(predict(source, tmp_path / "out").files) == ["x"]
+
+
+def test_a_stack_that_is_named_for_one_phase_is_not_taken_for_a_beat(tmp_path):
+    assert predict(save_clip(tmp_path / "p1_ED.nii", beat()), tmp_path / "out").exams == []

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 @dataclass(frozen=True)
 class Cavity:
     packed: str
-    """About a kilobyte, as text so that JSON can hold it."""
+    """A kilobyte or two, as text so that JSON can hold it."""
     shape: tuple[int, ...]
     spacing: tuple[float, float] | None
 

@@ -17,7 +17,7 @@ from bbrnet.data.readers import Clip, open_image, stem
 from bbrnet.data.readers.clip import usable_spacing
 from bbrnet.data.readers.grey import grey_scale, luminance
 from bbrnet.errors import InputError
-from bbrnet.metrics.exams import exam_ejection, view_in
+from bbrnet.metrics.exams import exam_ejection, phase_in, view_in
 from bbrnet.metrics.simpson import Ejection, Rule, check_rule
 from bbrnet.model.findings import Findings
 from bbrnet.model.predictor import Predictor
@@ -87,10 +87,11 @@ def predict(
 
 
 def is_timed(clip: Clip, stacks: Stack | None) -> bool:
-    """Whether a file's frames are a clip. A stack with real spacing is a volume unless its name gives a view."""
+    """Whether a file's frames are a clip. A stack with geometry, or of one phase, is a volume unless named by view."""
     if stacks:
         return stacks == "clips"
-    return clip.timed or bool(view_in(stem(clip.path))) or (clip.spacing is None and not clip.placed)
+    name = stem(clip.path)
+    return clip.timed or bool(view_in(name)) or not (clip.spacing or clip.placed or phase_in(name))
 
 
 def check_stacks(stacks: Stack | None) -> None:

@@ -30,6 +30,7 @@ def find_inputs(inputs: Iterable[Path], out: Path, problems: list[Problem]) -> d
     found: dict[Path, str] = {}
     for given in inputs:
         with collect(problems), reading(given):
+            given.lstat()  # A mistyped path must not take the name of the file that was meant.
             if not given.is_dir():
                 found.setdefault(located(given), stem(given))
                 continue
