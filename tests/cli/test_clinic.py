@@ -85,3 +85,10 @@ def test_bad_usage_exits_with_2_and_the_remedy(model, site_a):
     ]:
         result = run(*arguments)
         assert (result.exit_code, remedy in result.stderr) == (2, True)
+
+
+def test_export_takes_a_tilde_for_the_home_folder(model, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "taken.onnx").mkdir()
+    monkeypatch.chdir(tmp_path / "taken.onnx")
+    assert str(tmp_path / "taken.onnx") in run("export", "--model", model, "--out=~/taken.onnx").stderr

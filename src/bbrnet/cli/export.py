@@ -16,11 +16,12 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write one ONNX file that segments images of any size. It holds no patient data."""
+    from bbrnet.data.paths import expanded
     from bbrnet.model import export as exporting
     from bbrnet.model.model import Model
 
     loaded = Model.open(model).load(version)
-    exporting.export(loaded, out)
+    out = exporting.export(loaded, expanded(out))
     mention_waiting(loaded.waiting, loaded.number)
     if as_json:
         print_json({"version": loaded.number, "file": str(out), "structures": loaded.network.structures})
