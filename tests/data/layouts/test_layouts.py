@@ -249,3 +249,21 @@ def test_a_case_in_a_format_that_is_not_read_is_refused_unless_it_was_converted(
     for part in ("images", "masks"):
         save(tmp_path / part / "b.png", blob())
     assert not problems(tmp_path)
+
+
+def test_nnunet_does_not_train_on_a_case_that_its_fold_leaves_out(tmp_path):
+    examples.nnunet(tmp_path)
+    (tmp_path / "splits_final.json").write_text(json.dumps([{"train": ["heart_0000"], "val": ["heart_0001"]}]))
+    assert list(Site.open(tmp_path).splits.values()) == ["train", "val", "test"]
+
+
+def test_a_folder_of_validation_volumes_that_is_not_read_is_named(tmp_path):
+    examples.decathlon(tmp_path)
+    save(tmp_path / "imagesVa/la_0009.nii.gz", picture())
+    assert "Nothing is read from imagesVa/" in " ".join(Site.open(tmp_path).notes)
+
+
+def test_camus_names_the_patients_that_its_lists_leave_out(tmp_path):
+    examples.camus(tmp_path)
+    (tmp_path / "database_split/subgroup_testing.txt").unlink()
+    assert "does not list patient0003" in Site.open(tmp_path).notes[0]

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from bbrnet.data.case import Case, Found, Source
+from bbrnet.data.case import Case, Found, Source, some
 from bbrnet.data.folders import child, folders_named
 from bbrnet.data.frames import Split
 from bbrnet.data.legend import Legend, canonical
@@ -40,6 +40,8 @@ def find(folder: Path) -> Found | None:
         split = "test" if path in testing else held_out_by_folder(folder, path) or splits.get(patient.lower())
         with collect(found.problems):
             _add_patient(found, path, patient, split, files)
+    if splits and (unlisted := sorted({case.patient for case in found.cases if not case.split})):
+        found.notes.append(f"database_split/ does not list {some(unlisted)}, so they count as training patients.")
     return found
 
 

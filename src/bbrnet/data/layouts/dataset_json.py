@@ -59,6 +59,10 @@ def add_volumes(found: Found, folder: Path, description: dict[str, Any]) -> None
                 for case in found.cases[before:]
             ]
     _rename_repeats(found)
+    if unread := child(folder, "imagesVa", "imagesVal"):
+        found.notes.append(
+            f"Nothing is read from {unread.name}/. Move its cases to imagesTr/, with a split in cases.csv."
+        )
     channels = description.get("channel_names") or description.get("modality")
     if isinstance(channels, dict) and len(channels) > 1:
         found.notes.append(f"Of the {len(channels)} channels, only the first is used, or a colour picture's grey.")

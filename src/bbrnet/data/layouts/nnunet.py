@@ -53,3 +53,7 @@ def _apply_first_fold(path: Path, found: Found) -> None:
         raise FileError(path, f"names validation cases that are not here, such as {min(val)}. Correct or remove it.")
     found.cases = [replace(case, split="val") if case.name in val else case for case in found.cases]
     found.notes.append(f"Validation cases are those of the first fold in {path.name}.")
+    # nnU-Net does not train on them either, and people hold test cases out in this way.
+    if train and (unlisted := {case.name for case in found.cases if not case.split} - train):
+        found.cases = [replace(case, split="test") if case.name in unlisted else case for case in found.cases]
+        found.notes.append(f"That fold does not list {some(sorted(unlisted))}, so they are test cases, not trained on.")
