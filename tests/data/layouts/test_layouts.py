@@ -267,3 +267,11 @@ def test_camus_names_the_patients_that_its_lists_leave_out(tmp_path):
     examples.camus(tmp_path)
     (tmp_path / "database_split/subgroup_testing.txt").unlink()
     assert "does not list patient0003" in Site.open(tmp_path).notes[0]
+
+
+def test_the_cases_that_a_data_list_holds_out_keep_their_split(tmp_path):
+    examples.decathlon(tmp_path)
+    description = json.loads((tmp_path / "dataset.json").read_text())
+    lists = {"validation": [{"image": "./imagesTr/la_0002.nii.gz"}], "test": ["imagesTr/la_0001.nii.gz"]}
+    (tmp_path / "dataset.json").write_text(json.dumps(description | lists))
+    assert Site.open(tmp_path).splits == {"la_0001": "test", "la_0002": "val", "la_0000": "train"}

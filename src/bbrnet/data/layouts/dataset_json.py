@@ -9,10 +9,12 @@ from typing import Any
 
 from bbrnet.data.case import Case, Found
 from bbrnet.data.folders import child
+from bbrnet.data.frames import Split
 from bbrnet.data.layouts.pairing import named_images, pair
 from bbrnet.data.layouts.segments import DicomIndex
 from bbrnet.data.problems import FileError, read_text
 from bbrnet.data.readers import file_kind
+from bbrnet.data.splits import parse_split
 
 
 def read_json(path: Path) -> Any:
@@ -69,6 +71,18 @@ def add_volumes(found: Found, folder: Path, description: dict[str, Any]) -> None
     expected, present = description.get("numtraining"), sum(case.split is None for case in found.cases)
     if isinstance(expected, int) and expected > present:
         found.notes.append(f"dataset.json counts {expected} training cases, but {present} are here with their labels.")
+    listed = _held_out(folder, description)
+    found.cases = [replace(case, split=case.split or listed.get(case.source.image)) for case in found.cases]
+
+
+def _held_out(folder: Path, description: dict[str, Any]) -> dict[Path, Split]:
+    """The images that `dataset.json` lists for validation or testing, as MONAI's data lists do."""
+    return {
+        folder / str(item.get("image") if isinstance(item, dict) else item): split
+        for key, items in description.items()
+        if isinstance(items, list) and (split := parse_split(key)) and split != "train"
+        for item in items
+    }
 
 
 def _is_3d(case: Case) -> bool:
