@@ -7,10 +7,10 @@ from bbrnet.data.folders import child, subfolders
 from bbrnet.data.layouts.pairing import named_images, pair
 from bbrnet.data.layouts.segments import DicomIndex
 from bbrnet.data.lost_splits import looks_held_out
-from bbrnet.data.readers import OTHER_FORMAT, find_files, stem
+from bbrnet.data.readers import OTHER_FORMAT, OTHER_MEDIA, find_files, stem
 from bbrnet.data.splits import parse_split
 
-_OTHER_IMAGES = (".gif", ".webp", ".heic", ".jp2", ".pgm", ".ppm", ".npy", ".npz", ".mat", ".h5", ".mkv", ".wmv")
+_OTHER_IMAGES = (*OTHER_MEDIA, ".npy", ".npz", ".mat", ".h5")
 
 
 def find(folder: Path) -> Found | None:

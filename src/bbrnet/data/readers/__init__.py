@@ -16,6 +16,11 @@ _KINDS = {
     **dict.fromkeys((".dcm", ".dicom"), "dicom"),
     **dict.fromkeys((".avi", ".mp4", ".mov"), "video"),
 }
+OTHER_MEDIA = (
+    *(".gif", ".webp", ".heic", ".heif", ".avif", ".jfif", ".jp2", ".pgm", ".ppm"),
+    *(".wmv", ".mkv", ".webm", ".mpg", ".mpeg", ".m4v", ".flv"),
+)
+"""Pictures and videos that cannot be read, and that would be missed if they were passed over."""
 OTHER_FORMAT = f"is not of a format that can be read. Save it as one of {', '.join(_KINDS)}."
 _NEVER_DICOM = (".raw", ".zraw", ".cfg", ".txt", ".csv", ".json", ".toml", ".md", "dicomdir")
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bbrnet.data.problems import FileError, Problem, collect, read_text, reading
-from bbrnet.data.readers import OTHER_FORMAT, file_kind, find_files, stem
+from bbrnet.data.readers import OTHER_FORMAT, OTHER_MEDIA, file_kind, find_files, stem
 from bbrnet.data.writers.staging import staged
 from bbrnet.errors import InputError
 
@@ -18,11 +18,6 @@ _ENDINGS = (
     *(".png", ".frames", ".nii", ".nii.gz", ".mhd", ".zraw", ".mha", ".nrrd", ".dcm"),
     *(".overlay.png", ".overlay.frames", ".overlay.mp4", ".probabilities.npy"),
 )
-_OTHER_MEDIA = (
-    *(".gif", ".webp", ".heic", ".heif", ".avif", ".jfif", ".jp2", ".pgm", ".ppm"),
-    *(".wmv", ".mkv", ".webm", ".mpg", ".mpeg", ".m4v", ".flv"),
-)
-"""Pictures and videos that cannot be read, and that would be missed among the results."""
 
 
 def find_inputs(inputs: Iterable[Path], out: Path, problems: list[Problem]) -> dict[Path, str]:
@@ -39,7 +34,7 @@ def find_inputs(inputs: Iterable[Path], out: Path, problems: list[Problem]) -> d
             files = find_files(given)
             if out.resolve().is_relative_to(given.resolve()) and (out / _SOURCES).is_file():
                 files = [path for path in files if not located(path).is_relative_to(out.resolve())]
-            problems += [Problem(str(path), OTHER_FORMAT) for path in files if path.suffix.lower() in _OTHER_MEDIA]
+            problems += [Problem(str(path), OTHER_FORMAT) for path in files if path.suffix.lower() in OTHER_MEDIA]
             images = [path for path in files if file_kind(path) and not _accompanies(path)]
             if not images:
                 raise FileError(given, "holds no image that can be read. Give a folder of pictures, clips or volumes.")
