@@ -47,6 +47,11 @@ def test_a_renamed_folder_still_counts_the_patients_that_were_trained_on(model, 
     assert f"{len(patients(site_a, 'train'))} of them trained on" in shown
 
 
+def test_renamed_patients_still_count_as_trained_on(model, site_a, tmp_path):
+    site = copy_site(site_a, tmp_path / "site-a", lambda row: row | {"patient": row["patient"][1:], "split": "test"})
+    assert f"{len(patients(site_a, 'train'))} of them trained on" in run("evaluate", site, "--model", model).stdout
+
+
 def test_evaluate_names_the_patients_whose_split_the_model_overrules(model, site_a, tmp_path):
     site = copy_site(
         site_a, tmp_path / "site-a", lambda row: row | {"split": "test"} if row["patient"] == "a001" else row

@@ -50,5 +50,5 @@ def samples(images, site="site"):
 def version(structures=STRUCTURES, trained=None):
     profile = build_profile({}, "site", samples(80 * beat()))
     network = Greys(structures, SHAPE)
-    known = {"trained": trained or {}, "aliases": lambda site, marks: {site}}
+    known = {"trained": trained or {}, "aliases": lambda site, marks: {site}, "trained_marks": set()}
     return SimpleNamespace(number=3, network=network, profile=profile, folder=Path("model"), **known)

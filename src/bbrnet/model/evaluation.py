@@ -98,10 +98,11 @@ def evaluate(
 
     result = _score(Segmenter(loaded.network), site.as_remembered(loaded.trained.get(site.name, {})), split, by, rule)
     frames = [each.frame for each in result.frames]
-    # A folder that was renamed, or learnt with --name, still holds the patients that were trained on.
+    # Folders and patients that were renamed are known by their images.
     names = loaded.aliases(site.name, ((frame.patient, frame.digest) for frame in frames)) & loaded.trained.keys()
     trained = {patient for name in names for patient, part in loaded.trained[name].items() if part == "train"}
-    return replace(result, trained_on=len(trained & {frame.patient for frame in frames}))
+    seen = {frame.patient for frame in frames if frame.patient in trained or frame.digest in loaded.trained_marks}
+    return replace(result, trained_on=len(seen))
 
 
 def evaluate_masks(

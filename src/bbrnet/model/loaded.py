@@ -29,6 +29,8 @@ class Loaded:
     """The sites that it has learnt, with the split that the model remembers for each patient."""
     aliases: Callable[[str, Iterable[tuple[str, str]]], set[str]]
     """The names under which the model knows a site that has these (patient, frame digest) pairs."""
+    trained_marks: set[str]
+    """The digest of one frame of each patient that it was trained on."""
     profile: dict[str, np.ndarray]
     waiting: list[int]
     """Versions that did not pass and wait for a decision."""
@@ -38,12 +40,14 @@ class Loaded:
 def load(folder: Folder, number: int | None = None) -> Loaded:
     """A version, by default the current one."""
     version = folder.version(number)
+    lessons = [each.lesson for each in folder.lineage(version.number)]
     return Loaded(
         number=version.number,
         network=load_network(folder, version.number),
         settings=stored_settings(folder, version),
         trained={site: folder.splits(site, version.number) for site in folder.sites(version.number)},
         aliases=partial(folder.aliases, number=version.number),
+        trained_marks={mark for each in lessons for p, mark in each.marks.items() if each.splits[p] == "train"},
         profile=unpack(folder.read_tensors(version, "profile")),
         waiting=list(folder.index.waiting),
         folder=folder.path,
