@@ -41,6 +41,18 @@ def test_the_teacher_speaks_on_replayed_frames_and_on_the_undrawn_part_of_the_ba
     assert penalty(EVEN, batch([[[0]], [[0]]])).item() == pytest.approx(2 * (undrawn + replayed), 1e-3)
 
 
+def test_a_structure_that_is_new_to_the_teacher_may_take_the_place_of_its_background():
+    teacher = Constant(0.6, 0.3, 0.1)
+    penalty = follow_teacher(lesson([sample([[0]])], previous=teacher, replayed=taught(teacher).replayed, teacher=1))
+    frames = batch([[[0]], [[1]]])._replace(drawn=torch.ones(2, 4))
+
+    def cost(*probabilities):
+        return penalty(Constant(*probabilities)(frames.images), frames).item()
+
+    assert cost(0.1, 0.3, 0.1, 0.5) == pytest.approx(0, abs=1e-6)
+    assert cost(0.6, 0.1, 0.1, 0.2) == pytest.approx(0.6 * log(0.6 / 0.8) + 0.3 * log(3), 1e-5)
+
+
 @pytest.mark.parametrize(("probabilities", "believed"), [((0.02, 0.9, 0.08), True), ((0.1, 0.5, 0.4), False)])
 def test_a_teacher_that_misses_what_is_drawn_is_not_believed_about_the_rest(probabilities, believed):
     logits = torch.zeros(2, 3, 1, 100, requires_grad=True)

@@ -39,7 +39,7 @@ def follow_teacher(lesson: Lesson) -> Loss:
         batch = whole.rows(shown)
         target = teacher(batch.images)
         known = target.shape[1]
-        logits = output.logits[shown, :known].float()
+        logits = _as_taught(output.logits[shown].float(), known)
         # Within a frame's background, how the probability divides between background and undrawn structures.
         hidden = 1e4 * functional.pad(batch.drawn[:, 1:known], (1, 0))[:, :, None, None]
         undrawn = divergence(logits - hidden, target - hidden) * (batch.masks == 0) * _competence(target, batch.masks)
@@ -49,6 +49,14 @@ def follow_teacher(lesson: Lesson) -> Loss:
         return lesson.loss.teacher * (share * undrawn.mean() + divergence(logits[rows], target[rows]).mean())
 
     return penalty
+
+
+def _as_taught(logits: Tensor, known: int) -> Tensor:
+    """New structures are background to the teacher (Cermelli et al., 2020). Left out, they shrink at earlier sites."""
+    if logits.shape[1] == known:
+        return logits
+    background = torch.cat([logits[:, :1], logits[:, known:]], 1).logsumexp(1, keepdim=True)
+    return torch.cat([background, logits[:, 1:known]], 1)
 
 
 def _competence(target: Tensor, masks: Tensor) -> Tensor:
