@@ -64,12 +64,14 @@ def save(path, pixels, spacing=None, **options):
     return path
 
 
-def _save_video(path, frames, codec="ffv1", pix_fmt="gray"):
+def _save_video(path, frames, codec="ffv1", pix_fmt="gray", metadata=()):
     import av
 
     with av.open(path, "w") as container:
+        container.metadata.update(metadata)
         stream = container.add_stream(codec, rate=50)
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:], pix_fmt
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *frames.shape[1:], pix_fmt
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
         container.mux(stream.encode())

@@ -19,6 +19,7 @@ from bbrnet.data.writers.destination import claim_names
 from bbrnet.model import file_prediction
 from bbrnet.model.file_prediction import Options, predict_files
 from bbrnet.progress import show_progress
+from tests.data import builders
 from tests.model.greys import beat, heart, save, version
 
 
@@ -40,13 +41,7 @@ def save_clip(path, labels, spacing=(1.0, 1.0)):
 
 
 def save_video(path, labels):
-    with av.open(path, "w") as container:
-        stream = container.add_stream("ffv1", 50)
-        stream.height, stream.width, stream.pix_fmt = *labels.shape[1:], "gray"
-        for frame in labels:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(80 * frame, "gray")))
-        container.mux(stream.encode())
-    return path
+    return builders.save(path, 80 * labels)
 
 
 def test_a_picture_gives_labels_of_its_size_and_their_names(tmp_path):

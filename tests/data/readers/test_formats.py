@@ -46,6 +46,20 @@ def test_lossy_video_keeps_its_grey_range_and_rate(tmp_path, name, codec, pix_fm
     assert open_image(path).frame_rate == 50
 
 
+def test_a_video_in_an_unknown_codec_says_so(tmp_path):
+    path = save(tmp_path / "a.avi", clip(3))
+    path.write_bytes(path.read_bytes().replace(b"FFV1", b"ZZZ9"))
+    with pytest.raises(InputError, match=r"a\.avi.*codec that is not known"):
+        open_image(path)
+
+
+def test_a_video_may_have_a_title_that_is_not_utf8(tmp_path):
+    path = save(tmp_path / "a.avi", clip(3), metadata={"title": "Muller"})
+    before, after = path.read_bytes().split(b"Muller")
+    path.write_bytes(before + "Müller".encode("latin-1") + after)
+    assert np.array_equal(read(path), clip(3))
+
+
 @pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
 def test_a_picture_is_turned_as_a_viewer_turns_it(tmp_path, name):
     exif = Image.Exif()

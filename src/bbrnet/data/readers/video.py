@@ -23,15 +23,17 @@ class Video(Clip):
             if not container.streams.video:
                 raise FileError(path, "holds no video. Export it again.")
             stream = container.streams.video[0]
-            self._set_size(stream.frames or 1, stream.height, stream.width)
+            if not (codec := stream.codec_context):
+                raise FileError(path, "uses a video codec that is not known. Export it as H.264 or Motion JPEG.")
+            self._set_size(stream.frames or 1, codec.height, codec.width)
             self.frame_rate = float(stream.average_rate) if stream.average_rate else None
-            self.lossy = stream.codec_context.name not in _LOSSLESS
+            self.lossy = codec.name not in _LOSSLESS
             count = self._count_frames(container, stream)
         with self._open() as container:
             self._set_size(count, *_upright(next(container.decode(video=0))).shape[:2])
 
     def _open(self) -> av.container.InputContainer:
-        return av.open(f"file:{self.path}", "r", options=_OPTIONS, metadata_errors="ignore")
+        return av.open(f"file:{self.path}", "r", options=_OPTIONS)
 
     def _count_frames(self, container: av.container.InputContainer, stream: av.VideoStream) -> int:
         """The header's count includes frames that an edit has trimmed, or that an AVI's recorder dropped."""

@@ -22,8 +22,9 @@ def write_video(clip: Clip, path: Path) -> Iterator[Write]:
     # Given a name, FFmpeg would look for a protocol in it.
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("h264", rate, {"crf": "18", "preset": "veryfast"})
-        stream.height, stream.width = rows + rows % 2, columns + columns % 2  # The codec needs even sides.
-        stream.pix_fmt = "yuv420p"
+        codec = stream.codec_context
+        codec.height, codec.width = rows + rows % 2, columns + columns % 2  # It needs even sides.
+        codec.pix_fmt = "yuv420p"
 
         def write(frame: np.ndarray) -> None:
             even = np.pad(frame, ((0, rows % 2), (0, columns % 2), (0, 0)))
