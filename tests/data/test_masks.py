@@ -207,3 +207,16 @@ def test_an_unnamed_1_is_not_taken_for_a_lone_structure_of_another_value(tmp_pat
 def test_a_field_of_ones_is_background_where_masks_are_black_on_white(tmp_path):
     write_site(tmp_path, None, 1 - blob(), "a")
     assert np.array_equal(samples(tmp_path, labels=["background=255", "foreground=0"])[0].mask, blob())
+
+
+@pytest.mark.parametrize("labels", [None, {"lesion": 1}])
+def test_a_mask_of_0_and_1_saved_as_jpeg_is_refused(tmp_path, labels):
+    with pytest.raises(InputError, match=r"a\.jpg.*JPEG.*as faint as 1"):
+        site_with(tmp_path, labels, "a.jpg", (rings(200) == 1).astype(np.uint8)).prepare((32, 32))
+
+
+def test_a_negative_value_is_refused_until_it_is_named(tmp_path):
+    save(tmp_path / "images/a.png", picture())
+    save(tmp_path / "masks/a.nii", blob().astype(np.int16) - 1)
+    assert "has the negative value -1" in problems(tmp_path)
+    assert np.array_equal(samples(tmp_path, labels=["background=-1", "lesion=0"])[0].mask, blob())

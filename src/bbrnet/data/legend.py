@@ -38,7 +38,7 @@ def parse_values(given: object) -> list[int] | None:
         if re.fullmatch(r"#[0-9a-fA-F]{6}", text):
             red, green, blue = bytes.fromhex(text[1:])
             values.append(red if red == green == blue else COLOUR + int(text[1:], 16))
-        elif re.fullmatch(r"[0-9]{1,7}(\.0*)?", text):
+        elif re.fullmatch(r"-?[0-9]{1,7}(\.0*)?", text):
             values.append(int(float(text)))
         else:
             return None
@@ -64,6 +64,8 @@ class Legend:
             name, values = canonical(typed), parse_values(given)
             if not name or values is None:
                 raise ValueError(f"{typed} = {given!r} must be a name and a whole number, a list, or '#rrggbb'")
+            if min(values) < 0 and name not in _NOT_STRUCTURES:
+                raise ValueError(f"{name} needs a whole number from 0. Only background and ignore may be negative")
             for value in values:
                 if names.setdefault(value, name) != name:
                     raise ValueError(f"{names[value]} and {name} both have the value {show_value(value)}")

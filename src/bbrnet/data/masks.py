@@ -11,6 +11,7 @@ from bbrnet.data.smoothing import Runs, has_false_rims, runs_of, sharpen
 _HAIR = 0.05
 _MANY_VALUES = 8
 _WHITES = (255, 65535)
+_JPEG_NOISE = 8
 SMOOTHED = (
     "was resized smoothly (interpolated) or saved as JPEG, which blends its structures' values at their edges. "
     "Export it again as PNG, and resize it only with nearest-neighbour."
@@ -42,6 +43,11 @@ class Numbered(NamedTuple):
 def number_mask(readings: tuple[np.ndarray, ...], legend: Legend, *, lossy: bool = False) -> Numbered:
     """Number the first of a frame's readings whose values the legend names. Raises MaskError."""
     planes = [_one_plane(reading) for reading in readings]
+    if lossy and 0 < planes[0].max() < _JPEG_NOISE:
+        raise MaskError(
+            "was saved as JPEG or lossy video, which does not keep values as faint as 1 or 2. "
+            "Export it again from the original, as PNG or NIfTI."
+        )
     for plane in planes:
         if plane.dtype.kind != "f" and (numbered := _by_legend(plane, legend, lossy)):
             return numbered
@@ -96,7 +102,7 @@ def _stand_in(value: int, legend: Legend) -> dict[int, int]:
     white = 0 if numbers[0] else 1  # The background, where masks are black on white.
     # Where the site names no white, 1 is a label like any other.
     same = value in _WHITES or (value == 1 and white in map(numbers.get, _WHITES))
-    return {value: white} if alone and (legend.binary or same) else {}
+    return {value: white} if alone and value > 0 and (legend.binary or same) else {}
 
 
 def _two_valued(plane: np.ndarray, legend: Legend, lossy: bool) -> np.ndarray | None:
@@ -111,6 +117,11 @@ def _why_not(plane: np.ndarray, legend: Legend, lossy: bool) -> str:
     unnamed = [value for value in values if value not in legend.numbers() or (legend.binary and value)]
     if lossy or plane.dtype.kind == "f":
         return SMOOTHED
+    if unnamed[0] < 0:
+        return (
+            f"has the negative value {unnamed[0]}. Give it to background or ignore, and name the structures, "
+            f"in site.toml under [labels] or as in --label background={unnamed[0]} --label NAME=VALUE."
+        )
     shown = ", ".join(show_value(value) for value in unnamed[:_MANY_VALUES])
     remedy = f"in site.toml under [labels], or with --label NAME={show_value(unnamed[0])}"
     if len(unnamed) > _MANY_VALUES:
