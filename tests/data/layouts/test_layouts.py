@@ -275,3 +275,26 @@ def test_the_cases_that_a_data_list_holds_out_keep_their_split(tmp_path):
     lists = {"validation": [{"image": "./imagesTr/la_0002.nii.gz"}], "test": ["imagesTr/la_0001.nii.gz"]}
     (tmp_path / "dataset.json").write_text(json.dumps(description | lists))
     assert Site.open(tmp_path).splits == {"la_0001": "test", "la_0002": "val", "la_0000": "train"}
+
+
+@pytest.mark.parametrize(
+    ("image", "split"),
+    [
+        ("imagesTr\\la_0001.nii.gz", "test"),
+        ("/elsewhere/imagesTr/la_0001.nii.gz", "test"),
+        (["imagesTr/la_0001.nii.gz"], "test"),
+        ("la_0001.nii.gz", "test"),
+        ("./imagesTs/la_0001.nii.gz", None),
+    ],
+)
+def test_a_data_list_holds_a_case_out_however_its_path_is_written(tmp_path, image, split):
+    examples.decathlon(tmp_path)
+    description = json.loads((tmp_path / "dataset.json").read_text())
+    (tmp_path / "dataset.json").write_text(json.dumps(description | {"test": [{"image": image}]}))
+    assert [case.split for case in Site.open(tmp_path).cases] == [None, split, None]
+
+
+def test_a_fold_of_other_training_cases_does_not_make_all_ours_test_cases(tmp_path):
+    examples.nnunet(tmp_path)
+    (tmp_path / "splits_final.json").write_text(json.dumps([{"train": ["liver_1"], "val": []}]))
+    assert "names training cases that are not here" in problems(tmp_path)

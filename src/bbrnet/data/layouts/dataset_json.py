@@ -71,18 +71,24 @@ def add_volumes(found: Found, folder: Path, description: dict[str, Any]) -> None
     expected, present = description.get("numtraining"), sum(case.split is None for case in found.cases)
     if isinstance(expected, int) and expected > present:
         found.notes.append(f"dataset.json counts {expected} training cases, but {present} are here with their labels.")
-    listed = _held_out(folder, description)
-    found.cases = [replace(case, split=case.split or listed.get(case.source.image)) for case in found.cases]
+    listed = _held_out(description)
+    found.cases = [replace(case, split=case.split or listed.get(_place(case.source.image))) for case in found.cases]
 
 
-def _held_out(folder: Path, description: dict[str, Any]) -> dict[Path, Split]:
+def _held_out(description: dict[str, Any]) -> dict[str, Split]:
     """The images that `dataset.json` lists for validation or testing, as MONAI's data lists do."""
     return {
-        folder / str(item.get("image") if isinstance(item, dict) else item): split
+        _place(channel): split
         for key, items in description.items()
         if isinstance(items, list) and (split := parse_split(key)) and split != "train"
-        for item in items
+        for image in (item.get("image") if isinstance(item, dict) else item for item in items)
+        for channel in (image if isinstance(image, list) else [image])
     }
+
+
+def _place(image: object) -> str:
+    """A path from `imagesTr/` on, as a list is often written on another machine."""
+    return str(image).replace("\\", "/").lower().rpartition("imagestr/")[2]
 
 
 def _is_3d(case: Case) -> bool:

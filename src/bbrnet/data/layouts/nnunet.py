@@ -49,8 +49,9 @@ def _apply_first_fold(path: Path, found: Found) -> None:
     train, val = ({str(name) for name in fold[key]} for key in ("train", "val"))
     if both := sorted(train & val):
         raise FileError(path, f"puts {some(both)} in two splits, train and val. Keep each in one.")
-    if val and not val & {case.name for case in found.cases}:
-        raise FileError(path, f"names validation cases that are not here, such as {min(val)}. Correct or remove it.")
+    for role, names in (("validation", val), ("training", train)):
+        if names and names.isdisjoint(case.name for case in found.cases):
+            raise FileError(path, f"names {role} cases that are not here, such as {min(names)}. Correct or remove it.")
     found.cases = [replace(case, split="val") if case.name in val else case for case in found.cases]
     found.notes.append(f"Validation cases are those of the first fold in {path.name}.")
     # nnU-Net does not train on them either, and people hold test cases out in this way.
