@@ -2,6 +2,7 @@ import pytest
 
 from bbrnet import Site
 from tests.data.builders import problems, write_site
+from tests.data.layouts.examples import by_split
 
 CLEAN = """case,patient,split,view,spacing_x_mm,spacing_y_mm
 a,007,train,2CH,0.3,0.15
@@ -104,3 +105,22 @@ def test_a_title_named_like_a_column_is_not_the_header(folder, title):
     assert Site.open(folder).splits == {"007": "train", "08": "val", "9": "test"}
     (folder / "cases.csv").write_text(f"{title}\na\nb\n")
     assert not Site.open(folder).problems
+
+
+def test_a_case_is_found_by_its_path_where_file_names_repeat(tmp_path):
+    by_split(tmp_path)
+    (tmp_path / "cases.csv").write_text("file,patient\ntest/images/1.png,p\ntrain/images/1.png,q\nval/images/1.png,r\n")
+    assert Site.open(tmp_path).splits == {"p": "test", "q": "train", "r": "val"}
+
+
+def test_another_column_may_repeat_the_folders_splits_but_not_differ(tmp_path):
+    by_split(tmp_path)
+    (tmp_path / "cases.csv").write_text("case,group\ntest/1,Test\ntrain/1,Training\n")
+    assert not problems(tmp_path)
+    (tmp_path / "cases.csv").write_text("case,group\ntest/1,Test\ntrain/1,Test\n")
+    assert "none named split" in problems(tmp_path)
+
+
+def test_a_spacing_column_that_is_not_used_is_named(folder):
+    (folder / "cases.csv").write_text("case,PixelSpacing\na,0.3\n")
+    assert "pixel_spacing sets no spacing" in Site.open(folder).notes[0]

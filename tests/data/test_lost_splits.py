@@ -33,6 +33,8 @@ def test_common_names_for_the_split_column_set_it(tmp_path, column):
         ("is_test", "0,0,0,1", "split"),
         ("our_split", "0,0,1,2", "split"),
         ("Patient Name", "p,q,r,p", "patient"),
+        ("pt_id", "1,2,3,1", "patient"),
+        ("Patient UID", "1,2,3,1", "patient"),
         ("MRN", "1,2,3,1", "patient"),
     ],
 )
@@ -48,7 +50,7 @@ def test_clinical_columns_are_not_taken_for_splits_or_patients(tmp_path, column,
     assert not problems(with_column(tmp_path, column, cells))
 
 
-@pytest.mark.parametrize("name", ["test_set", "External Test", "TestDataset", "holdout", "val2"])
+@pytest.mark.parametrize("name", ["test_set", "External Test", "TestDataset", "holdout", "val2", "valid_set"])
 def test_a_folder_that_looks_held_out_is_refused_until_the_table_gives_its_split(tmp_path, name):
     assert f"{name}: is named as if held out" in problems(with_folder(tmp_path, name))
     (tmp_path / "cases.csv").write_text(SPLITS)
@@ -62,7 +64,7 @@ def test_a_folder_that_is_left_out_need_not_have_a_split(tmp_path):
     assert not problems(tmp_path, folders=["ours"])
 
 
-@pytest.mark.parametrize("name", ["testis", "valve", "train_val"])
+@pytest.mark.parametrize("name", ["testis", "valve", "train_val", "stress_test", "ExerciseTest", "test-retest"])
 def test_other_folders_are_read(tmp_path, name):
     assert not problems(with_folder(tmp_path, name))
 
@@ -74,10 +76,12 @@ def test_a_folder_sets_the_split_unless_the_table_does(tmp_path, name, split):
     assert Site.open(tmp_path).splits["d"] == "train"
 
 
-@pytest.mark.parametrize("name", ["test.txt", "splits.csv", "train_test_split.json"])
+@pytest.mark.parametrize("name", ["test.txt", "splits.csv", "train_test_split.json", "valid.txt", "splits/test.txt"])
 def test_a_list_of_splits_is_refused_until_the_table_gives_them(tmp_path, name):
-    (write_site(tmp_path) / name).write_text("d\n")
-    assert f"{name}: is not read" in problems(tmp_path)
+    path = write_site(tmp_path) / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("d\n")
+    assert f"{path}: is not read" in problems(tmp_path)
     (tmp_path / "cases.csv").write_text(SPLITS)
     assert not problems(tmp_path)
 
@@ -88,3 +92,10 @@ def test_a_table_or_a_held_out_folder_that_is_not_read_is_named(tmp_path):
     site = Site.open(tmp_path)
     assert not site.problems
     assert all(f"Nothing is read from {name}" in " ".join(site.notes) for name in ("metadata.csv", "images_test/"))
+
+
+def test_an_images_own_json_is_no_list_of_splits(tmp_path):
+    save(tmp_path / "test_1.png", picture())
+    save(tmp_path / "test_1_mask.png", blob())
+    (tmp_path / "test_1.json").write_text("{}")
+    assert not problems(tmp_path)

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
-from bbrnet.data.case import Case, Found
+from bbrnet.data.case import Case, Found, some
 from bbrnet.data.lost_splits import looks_like_splits
 from bbrnet.data.problems import FileError, collect
 from bbrnet.data.readers import stem
@@ -25,7 +25,10 @@ _ALIASES = {
     "spacing_x": "spacing_x_mm",
     "spacing_y": "spacing_y_mm",
 }
-_LIKE_PATIENT = re.compile(r"(pat|patient|subject|participant)(_?(id|name|number|no|nr|code))?|pid|mrn")
+_LIKE_PATIENT = re.compile(
+    r"(pat|patient|subj|subject|participant)(_?(u?id|name|number|no|nr|code))?|(p|pt|person)_?id|mrn"
+)
+_LIKE_SPACING = re.compile(r"spacing|pixel_?size")
 _SPACING_RANGE_MM = (1e-5, 20)
 
 
@@ -33,8 +36,10 @@ def apply_case_table(path: Path, found: Found) -> None:
     """Give the found cases what the table says of them."""
     rows = list(read_table(path, ["case"], _ALIASES))
     columns = rows[0][1].keys() if rows else {"patient"}
-    _check_columns(path, set(columns), [row for _, row in rows])
-    lookup, reported = _case_finder(found.cases), {stem(Path(problem.file)) for problem in found.problems}
+    lookup, reported = _case_finder(path.parent, found.cases), {stem(Path(problem.file)) for problem in found.problems}
+    _check_columns(path, set(columns), [(row, lookup(row["case"])) for _, row in rows])
+    if not set(_SPACING) & set(columns) and (unused := list(filter(_LIKE_SPACING.search, columns))):
+        found.notes.append(f"{path.name}'s {some(unused)} sets no spacing. Give spacing_x_mm and spacing_y_mm.")
     listed: dict[str, Case] = {}
     unlisted = {case.name: case for case in found.cases}
     for line, row in rows:
@@ -60,11 +65,13 @@ def _line_error(path: Path, line: int, message: str) -> FileError:
     return FileError(path, f"line {line}: {message}")
 
 
-def _check_columns(path: Path, columns: set[str], rows: Sequence[Row]) -> None:
+def _check_columns(path: Path, columns: set[str], rows: Sequence[tuple[Row, Case | None]]) -> None:
     """A `split` or `patient` under another name would train on the test patients."""
     missing = [column for column in _COLUMNS if column not in columns]
     for name in sorted(columns - set(_COLUMNS)):
-        if "split" in missing and looks_like_splits(name, (row[name] for row in rows)):
+        # A column that only repeats the folders' splits loses none.
+        cells = [row[name] for row, case in rows if not (case and case.split and case.split == parse_split(row[name]))]
+        if "split" in missing and cells and looks_like_splits(name, cells):
             raise FileError(
                 path,
                 f"has a column {name} that seems to hold splits, but none named split. "
@@ -120,12 +127,12 @@ def _loose(name: str) -> str:
     return number[1] if (number := re.fullmatch(r"0*([0-9]+)(\.0)?", name)) else name
 
 
-def _case_finder(cases: Sequence[Case]) -> Callable[[str], Case | None]:
+def _case_finder(root: Path, cases: Sequence[Case]) -> Callable[[str], Case | None]:
     """Find a case by its name, or by its file's name or path where that is unambiguous."""
     exact = {case.name: case for case in cases}
     loose: defaultdict[str, dict[str, Case]] = defaultdict(dict)
     for case in cases:
-        for key in (case.name, case.name.rpartition("/")[2]):
+        for key in (case.name, case.name.rpartition("/")[2], stem(case.source.image.relative_to(root).as_posix())):
             loose[_loose(key)][case.name] = case
 
     def find(typed: str) -> Case | None:

@@ -5,18 +5,21 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bbrnet.data.case import Found, some
-from bbrnet.data.folders import children
+from bbrnet.data.folders import child, children
 from bbrnet.data.legend import canonical
+from bbrnet.data.readers import find_files, stem
 
 _HELD_OUT = r"(test(ing)?|val(idation)?|h[oe]ld_?out)(_?(set|data|dataset))?"
+_EXAMS = r"(stress|exercise|treadmill|bubble|tilt|lab)_test|test_retest"
 _ANY_SPLIT = rf"({_HELD_OUT}|train(ing)?(_?(set|data|dataset))?)"
 _TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 _LISTS = (*_TABLES, ".txt", ".json")
 
 
 def looks_held_out(name: str) -> bool:
-    """True for `test_set`, `External Test` and `val2`, but not for `testis` or `train_val`."""
-    return _has_word(_HELD_OUT, name) and not _has_word("train(ing)?", name)
+    """True for `test_set`, `External Test` and `val2`, but not for `testis`, `stress_test` or `train_val`."""
+    name = re.sub(f"(?<![a-z])({_EXAMS})(?!_?set)", "", canonical(name))
+    return _has_word(f"{_HELD_OUT}|valid(_?set)?", name) and not _has_word("train(ing)?", name)
 
 
 def looks_like_splits(column: str, cells: Iterable[str]) -> bool:
@@ -34,7 +37,7 @@ def check_folders(root: Path, found: Found) -> None:
             found.complain(
                 folder,
                 "is named as if held out, but sets no split, so its patients would be trained on. "
-                "Rename it val or test, or give its cases a split in cases.csv.",
+                "Rename it train, val or test, or give its cases a split in cases.csv.",
             )
 
 
@@ -42,12 +45,18 @@ def check_lists(root: Path, table: Path | None, found: Found) -> None:
     """At a site with no splits, refuse a list that is named for them, and mention any other table that is not read."""
     if any(case.split for case in found.cases):
         return
-    lists = [path for path in children(root) if path.suffix.lower() in _LISTS and path != table]
+    files = children(root)
+    if (folder := child(root, "splits", "split", "lists", "ImageSets")) and folder.is_dir():
+        files += find_files(folder)
+    # `test_1.json` beside `test_1.png` describes that image.
+    images = {stem(case.source.image) for case in found.cases}
+    lists = [path for path in files if path.suffix.lower() in _LISTS and path != table and path.stem not in images]
     for path in lists:
         if looks_held_out(path.stem) or _has_word("splits?", path.stem):
             found.complain(
                 path,
-                "is not read, so held-out patients would be trained on. Give cases.csv the columns case and split.",
+                "is not read, so held-out patients would be trained on. Give cases.csv the columns case and split, "
+                "or rename this file if it lists no split.",
             )
     if not table and (others := [path.name for path in lists if path.suffix.lower() in _TABLES]):
         found.notes.append(f"Nothing is read from {some(others)}. Patients and splits go in cases.csv.")
