@@ -44,6 +44,22 @@ def save_video(path, labels):
     return builders.save(path, 80 * labels)
 
 
+def test_masks_beside_their_images_are_passed_over_unless_named(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for name in ("p1_ED", "p1_ED_gt", "lone_gt"):
+        save(folder / f"{name}.png", 80 * heart())
+    assert set(predict(folder, tmp_path / "out").files) == {"p1_ED", "lone_gt"}
+    assert len(predict(sorted(folder.iterdir()), tmp_path / "named").files) == 3
+
+
+def test_a_still_that_replaces_a_clip_leaves_none_of_its_frames(tmp_path):
+    pages, path = [Image.fromarray(80 * heart())] * 3, tmp_path / "x.tif"
+    for more in (pages[1:], []):
+        pages[0].save(path, save_all=True, append_images=more)
+        predict(path, tmp_path / "out", overlay=True)
+    assert sorted(each.name for each in (tmp_path / "out").glob("x.*")) == ["x.overlay.png", "x.png"]
+
+
 def test_a_picture_gives_labels_of_its_size_and_their_names(tmp_path):
     labels = heart(shape=(51, 77))
     predict(save(tmp_path / "scan.v2.PNG", 80 * labels), tmp_path / "out", spacing=(0.5, 0.2))

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from bbrnet.data.case import Stack
+from bbrnet.data.case import Stack, some
+from bbrnet.data.layouts.pairing import image_name
 from bbrnet.data.paths import expanded
 from bbrnet.data.problems import FileError, Problem
 from bbrnet.data.readers import Clip, open_image, stem
-from bbrnet.data.writers import Maker, drop_frames_from, ending, write_labels
+from bbrnet.data.writers import FRAMES, Maker, drop_frames_from, ending, write_labels
 from bbrnet.data.writers.array import write_float16
-from bbrnet.data.writers.destination import claim_names, find_inputs
+from bbrnet.data.writers.destination import claim_names, find_inputs, located
 from bbrnet.data.writers.picture import write_pictures
 from bbrnet.data.writers.staging import staged
 from bbrnet.errors import InputError
@@ -22,7 +23,7 @@ from bbrnet.model.findings import Findings
 from bbrnet.model.prediction import check_stacks, checked_spacing, is_timed
 from bbrnet.model.predictor import Outlined, Predictor
 from bbrnet.model.result_tables import Tables
-from bbrnet.progress import Advance, task
+from bbrnet.progress import Advance, note, task
 from bbrnet.report.overlay import overlay
 from bbrnet.store.folder import require_outside
 
@@ -79,7 +80,8 @@ def predict_files(
     options = replace(options, spacing=checked_spacing(options.spacing))
     out, results = expanded(out), Results(loaded.number)
     require_outside(loaded.folder, out)
-    wanted = find_inputs(map(expanded, [inputs] if isinstance(inputs, str | Path) else inputs), out, results.problems)
+    given = [expanded(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
+    wanted = _without_masks(find_inputs(given, out, results.problems), set(map(located, given)))
     if not wanted:
         raise InputError("\n".join(map(str, results.problems)) or "Give at least one file or folder to predict.")
     names = claim_names(wanted, out, loaded.network.structures)
@@ -97,6 +99,15 @@ def predict_files(
         done = {name: (each.input, each.frames) for name, each in results.files.items()}
         results.exams = tables.add(done, options.rule)
     return results
+
+
+def _without_masks(found: dict[Path, str], named: set[Path]) -> dict[Path, str]:
+    """A site's folder may hold `x_gt` beside `x`."""
+    stems = {(path.parent, stem(path)) for path in found}
+    drawn = {path for path in found if (name := image_name(stem(path))) != stem(path) and (path.parent, name) in stems}
+    if masks := drawn - named:
+        note(f"Passed over, as masks of the images beside them: {some(sorted(path.name for path in masks))}.")
+    return {path: name for path, name in found.items() if path not in masks}
 
 
 class _Job:
@@ -122,6 +133,12 @@ class _Job:
         outputs = [base.parent / name for name in written]
         for frames in filter(Path.is_dir, outputs):
             drop_frames_from(clip.count, frames)
+        if clip.count == 1:  # The input may have been a clip before.
+            stale = (path.with_suffix(FRAMES) for path in outputs if path.suffix in (".png", ".dcm"))
+            for frames in filter(Path.is_dir, stale):
+                drop_frames_from(0, frames)
+                with suppress(OSError):  # The user's own files stay.
+                    frames.rmdir()
         findings.finish(stem(clip.path), timed=is_timed(clip, self.options.stacks))
         return Predicted(clip.path, outputs, findings)
 
