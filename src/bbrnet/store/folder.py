@@ -71,7 +71,14 @@ class Folder:
         """A site's name, and any other under which its folder was learnt. `marks` are more (patient, digest) of it."""
         lessons = self._lessons(number)
         own = {*marks, *(mark for lesson in lessons if lesson.site == site for mark in lesson.marks.items())}
-        return {site} | {lesson.site for lesson in lessons if not own.isdisjoint(lesson.marks.items())}
+        patients = {patient for patient, _ in own}
+
+        def is_same(lesson: Lesson) -> bool:
+            # Two hospitals may share a few patients, while the other names that they share are different people.
+            alike = [mark in own for mark in lesson.marks.items() if mark[0] in patients]
+            return 0 < len(alike) <= 2 * sum(alike)
+
+        return {site} | {lesson.site for lesson in lessons if is_same(lesson)}
 
     def erased(self, site: str, marks: Iterable[tuple[str, str]] = ()) -> set[str]:
         """A site's patients who were erased, under any of its aliases."""
