@@ -57,6 +57,15 @@ def test_patients_whose_names_lost_their_zeros_keep_their_splits(model_a, site_a
     assert refused(model_a, "under other names.* 7 was a007.*cases.csv", resaved, extend=True)
 
 
+def test_a_patient_who_was_filed_twice_may_lose_the_second_name(site_a, tmp_path):
+    twice = copy_site(site_a, tmp_path / "site")
+    for path in site_a.glob("*/a001_*"):
+        shutil.copy(path, twice / path.parent.name / path.name.replace("a001", "a004"))
+    model = Model.train(twice, tmp_path / "model", overrides=[*QUICK, "schedule.steps=1"])
+    once = copy_site(twice, tmp_path / "mended" / "site", lambda row: row["patient"] != "a004" and row)
+    assert model.update(once, extend=True).version == 2
+
+
 @pytest.mark.parametrize(("was", "now"), [("test", "train"), ("test", "val"), ("val", "train")])
 @pytest.mark.parametrize("name", ["site-a", "elsewhere"])
 def test_a_held_out_patient_under_another_name_is_never_used(site_a, tmp_path, was, now, name):
@@ -84,6 +93,13 @@ def test_train_overwrites_nothing(model_a, site_b, tmp_path):
         with pytest.raises(InputError, match=message):
             Model.train(site_b, folder, overrides=QUICK)
         assert snapshot(folder) == before
+
+
+def test_no_model_is_made_inside_its_site(site_a, tmp_path):
+    site = copy_site(site_a, tmp_path / "site")
+    with pytest.raises(InputError, match="is inside the site"):
+        Model.train(site, site / "model", overrides=QUICK)
+    assert not (site / "model").exists()
 
 
 def test_a_bad_site_makes_no_model_folder(site_a, tmp_path):

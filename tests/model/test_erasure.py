@@ -1,4 +1,5 @@
 import json
+import shutil
 from statistics import fmean
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from PIL import Image
 
 from bbrnet import InputError, Model, Site
+from bbrnet.data.phantoms import write_site
 from bbrnet.store.folder import Folder
 from tests.data import builders, dicom_builders
 from tests.model.folders import QUICK, copy_site, patients, pictures, snapshot
@@ -110,6 +112,28 @@ def test_a_namesake_at_another_hospital_is_not_erased(model_ab, site_b, site_c):
     patient = patients(site_b, "val")[0]
     model_ab.forget(patient, "site-b")
     assert {frame.site for frame in model_ab.memory(3) if frame.patient == patient} == {"site-c"}
+
+
+def test_one_shared_patient_does_not_make_two_hospitals_namesakes_the_same(model_a, site_a, tmp_path):
+    other = write_site(tmp_path / "other", "a", patients=10, size=64, seed=5)
+    for path in site_a.glob("*/a001_*"):
+        shutil.copy(path, other / path.parent.name)
+    model_a.update(other, memory=1000, method="replay")
+    assert model_a.evaluate(other, "all", version=1).trained_on == 1
+    for patient in ("a001", "a004"):
+        model_a.forget(patient, "site-a")
+    assert {frame.patient for frame in model_a.memory(2) if frame.site == "other"} & {"a001", "a004"} == {"a004"}
+
+
+def test_a_patient_is_erased_from_a_pool_whose_files_come_in_another_order(model_a, site_a, tmp_path):
+    pool = copy_site(site_a, tmp_path / "pool", lambda row: row | {"patient": f"x{row['patient']}"})
+    for path in list(pool.glob("*/*_2CH_*")):
+        path.rename(path.with_name(path.name.replace("_2CH_", "_two_")))
+    (pool / "cases.csv").write_text((pool / "cases.csv").read_text().replace("_2CH_", "_two_"))
+    patient = min(set(patients(site_a, "train")) - {frame.patient for frame in model_a.memory()})
+    model_a.update(pool, memory=1000, method="replay")
+    assert model_a.forget(patient, "site-a").frames == 4
+    assert files_that_show(model_a.folder, site_a, patient) == set()
 
 
 def test_a_dicom_patient_is_erased_by_the_hospitals_own_id_which_is_never_stored(tmp_path):

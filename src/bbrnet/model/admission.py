@@ -69,7 +69,8 @@ def require_same_names(material: Material, lessons: list[Lesson]) -> None:
     site, samples = material.site, material.train + material.val
     marks = {mark for lesson in lessons if lesson.site == site.name for mark in lesson.marks.items()}
     moved = {digest: patient for patient, digest in marks - {(s.frame.patient, s.frame.digest) for s in samples}}
-    if renamed := sorted({f"{s.frame.patient} was {moved[s.frame.digest]}" for s in copies(samples, moved)}):
+    found = (s.frame for s in copies(samples, moved) if (s.frame.patient, s.frame.digest) not in marks)
+    if renamed := sorted({f"{frame.patient} was {moved[frame.digest]}" for frame in found}):
         raise InputError(
             f"{site.path}: the model knows the images of these patients under other names, so they would lose their "
             f"splits: {some(renamed, _MOST_LISTED)}. Give them their former names in the patient column of cases.csv, "

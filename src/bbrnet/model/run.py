@@ -3,6 +3,8 @@
 import json
 import re
 from dataclasses import dataclass
+from os.path import realpath
+from pathlib import Path
 from typing import Literal
 
 from bbrnet.data.frames import Sample, Shape
@@ -39,6 +41,8 @@ def gather(folder: Folder, site: Site, shape: Shape) -> Material:
     """Decode a site, with the splits that the model remembers and without the patients that it has erased."""
     if re.search("[\ud800-\udfff]", site.name):
         raise InputError(f"The name of {site.path} is not UTF-8 text. Give the site a name with --name.")
+    if Path(realpath(folder.path)).is_relative_to(realpath(site.path)):
+        raise InputError(f"{folder.path} is inside the site, where nothing is written. Keep the model elsewhere.")
     require_outside(folder.path, site.cache)
     site = site.as_remembered(folder.splits(site.name))
     if erased := folder.erased(site.name) & site.splits.keys():
@@ -57,7 +61,7 @@ def gather(folder: Folder, site: Site, shape: Shape) -> Material:
         site=site.name,
         structures=prepared.structures,
         splits=site.splits,
-        marks=_marks(prepared.samples),
+        marks=_marks(folder, site, prepared.samples),
         fingerprint=prepared.fingerprint,
     )
     return Material(site, train, val, lesson)
@@ -70,9 +74,12 @@ def run_key(folder: Folder, parent: int | None, material: Material, settings: Mo
     return checksum(json.dumps(parts, sort_keys=True).encode())
 
 
-def _marks(samples: list[Sample]) -> dict[str, str]:
+def _marks(folder: Folder, site: Site, samples: list[Sample]) -> dict[str, str]:
     """A drawn frame of each patient where there is one: a volume's blank slices tell no site from another."""
-    scored = sorted((s for s in samples if s.frame.scored), key=lambda s: (s.mask.any(), s.image.any()))
+    # A patient whom another site knows keeps that mark, in whatever order the files come, so that erasure finds both.
+    known = {mark for v in folder.versions() if v.lesson.site != site.name for mark in v.lesson.marks.values()}
+    scored = [sample for sample in samples if sample.frame.scored]
+    scored.sort(key=lambda s: (s.mask.any(), s.image.min() < s.image.max(), s.frame.digest in known))
     return {sample.frame.patient: sample.frame.digest for sample in scored}
 
 
