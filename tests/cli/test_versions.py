@@ -94,6 +94,16 @@ def test_forget_says_that_weights_are_not_unlearnt(model, site_a):
     assert run("verify", "--model", model, "--json") == {"whole": True}
 
 
+def test_verify_names_a_missing_report(model):
+    (model / "versions/1/report.html").unlink()
+    assert "report.html is missing" in run("verify", "--model", model)
+
+
+@pytest.mark.parametrize("command", ["evaluate", "predict"])
+def test_usage_marks_a_repeated_argument_once(command):
+    assert run(command, "--help").splitlines()[0].count("...") == 1
+
+
 def test_a_report_can_be_written_without_images_but_not_where_erasure_would_miss_it(model, tmp_path):
     run("report", "--model", model, "--out", tmp_path / "with.html")
     run("report", "--model", model, "--out", tmp_path / "without.html", "--no-images")

@@ -23,7 +23,7 @@ _ECHO = {"ef_percent": "EF (%)", "edv_ml": "EDV (ml)", "esv_ml": "ESV (ml)"}
 
 
 def evaluate(
-    sites: Annotated[list[Path], Argument(metavar="SITE...", help="Folders of images with drawn masks.")],
+    sites: Annotated[list[Path], Argument(metavar="SITE", help="Folders of images with drawn masks.")],
     model: Annotated[Path | None, Option(metavar="DIR", help="The model folder.")] = None,
     masks: Annotated[Path | None, Option(metavar="DIR", help="Score another tool's masks, not a model.")] = None,
     split: Annotated[

@@ -19,7 +19,7 @@ _MOST_SHOWN = 10
 
 
 def predict(
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Pictures, clips, volumes, DICOM, or folders.")],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT", help="Pictures, clips, volumes, DICOM, or folders.")],
     model: ModelOption,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
     overlay: Annotated[bool, Option("--overlay", help="Also draw each frame's labels over it.")] = False,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from bbrnet.data.paths import expanded
 from bbrnet.model.results import Result, results
+from bbrnet.progress import note
 from bbrnet.store.folder import Folder
 from bbrnet.store.records import StoredFrame
 
@@ -198,6 +199,8 @@ class Model:
         folder = self._read()
         for version in folder.versions():
             folder.verify(version)
+            if not (report := folder.report_path(version.number)).is_file():
+                note(f"{report} is missing. `bbrnet report --version {version.number}` makes a copy.")
 
     def load(self, version: int | None = None) -> Loaded:
         """A version's network and settings, by default the current one's."""
