@@ -95,11 +95,10 @@ def test_train_overwrites_nothing(model_a, site_b, tmp_path):
         assert snapshot(folder) == before
 
 
-def test_no_model_is_made_inside_its_site(site_a, tmp_path):
+def test_a_model_may_be_kept_inside_its_site(site_a, tmp_path):
     site = copy_site(site_a, tmp_path / "site")
-    with pytest.raises(InputError, match="is inside the site"):
-        Model.train(site, site / "model", overrides=QUICK)
-    assert not (site / "model").exists()
+    model = Model.train(site, site / "model", overrides=QUICK)
+    assert model.evaluate(site).dice == model.evaluate(site_a).dice
 
 
 def test_a_bad_site_makes_no_model_folder(site_a, tmp_path):

@@ -3,8 +3,6 @@
 import json
 import re
 from dataclasses import dataclass
-from os.path import realpath
-from pathlib import Path
 from typing import Literal
 
 from bbrnet.data.frames import Sample, Shape
@@ -41,8 +39,6 @@ def gather(folder: Folder, site: Site, shape: Shape) -> Material:
     """Decode a site, with the splits that the model remembers and without the patients that it has erased."""
     if re.search("[\ud800-\udfff]", site.name):
         raise InputError(f"The name of {site.path} is not UTF-8 text. Give the site a name with --name.")
-    if Path(realpath(folder.path)).is_relative_to(realpath(site.path)):
-        raise InputError(f"{folder.path} is inside the site, where nothing is written. Keep the model elsewhere.")
     require_outside(folder.path, site.cache)
     site = site.as_remembered(folder.splits(site.name))
     if erased := folder.erased(site.name) & site.splits.keys():
