@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import shutil
@@ -102,6 +103,10 @@ def test_verify_names_a_missing_report(model):
 @pytest.mark.parametrize("command", ["evaluate", "predict"])
 def test_usage_marks_a_repeated_argument_once(command):
     assert run(command, "--help").splitlines()[0].count("...") == 1
+
+
+def test_the_release_is_that_of_the_package():
+    assert run("--version").split() == ["bbrnet", importlib.metadata.version("bbrnet")]
 
 
 def test_a_report_can_be_written_without_images_but_not_where_erasure_would_miss_it(model, tmp_path):

@@ -34,7 +34,18 @@ Plugins = Annotated[
 ]
 
 
-def bbrnet(plugin: Plugins = None) -> None:
+def _print_release(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"bbrnet {version('bbrnet')}")
+        raise typer.Exit
+
+
+Release = Annotated[bool, typer.Option("--version", callback=_print_release, help="Print bbrnet's release.")]
+
+
+def bbrnet(plugin: Plugins = None, release: Release = False) -> None:
     """Teach a segmentation model one site after another, and show that the earlier ones still work."""
     if plugin:
         load_plugins()
