@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= ../shared/data
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-oldest lint bench
 
 install: .venv/installed
 
@@ -17,6 +17,13 @@ demo: install
 # Two single-threaded workers finish sooner than one that uses both cores.
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+# The lowest release of each dependency that pyproject.toml admits.
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	sed -n 's/^ *"\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml > .venv-oldest/oldest.txt
+	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/oldest.txt --editable '.[dev]'
+	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest -q -n 2
 
 lint: install
 	$(BIN)/ruff check .
