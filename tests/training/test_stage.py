@@ -175,17 +175,3 @@ def test_an_update_moves_part_of_the_way_back_unless_that_costs_the_new_site(
     blended, plain = (fit(first, b.split("train"), [], settings(method=name)) for name in ("reliable-bbr", "unblended"))
     old, new, mixed = (each.tensors()["boundary.weight"] for each in (first, plain.learner, blended.learner))
     assert mixed == pytest.approx(share * old + (1 - share) * new, abs=1e-6)
-
-
-@pytest.mark.parametrize(("myocardium", "share"), [(0.795, 0.15), (0.78, 0)])
-def test_a_new_structure_keeps_its_head_and_can_veto_the_blend(a, b, settings, monkeypatch, myocardium, share):
-    monkeypatch.setitem(METHODS, "unblended", replace(METHODS["reliable-bbr"], blend=0))
-    first = learn(None, b.split("train"), [], settings(memory=12)).learner
-    plain = fit(first, a.split("train"), [], settings(method="unblended")).learner.tensors()
-    # The ventricle's gain would hide the myocardium's loss in the site's mean.
-    dice = iter([{"left_ventricle": 0.8, "myocardium": 0.8}, {"left_ventricle": 0.9, "myocardium": myocardium}])
-    monkeypatch.setattr(loop, "score", lambda network, frames: {"patient": next(dice)} if frames else {})
-    mixed = fit(first, a.split("train"), [], settings()).learner.tensors()
-    old, new = first.tensors()["boundary.weight"], plain["boundary.weight"]
-    assert mixed["boundary.weight"] == pytest.approx(share * old + (1 - share) * new, abs=1e-6)
-    assert np.array_equal(mixed["segmentation.weight"], plain["segmentation.weight"])

@@ -32,7 +32,7 @@ class Method:
     blend: float = 0.0
     """The share of the previous version's weights to mix into the result, unless that costs the new site.
 
-    Less is mixed where the site brings a new structure, and nothing where it is familiar.
+    Nothing is mixed where the site brings a new structure, or is familiar.
     """
 
 

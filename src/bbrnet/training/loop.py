@@ -16,7 +16,7 @@ from bbrnet.methods.lesson import Batch, Lesson
 from bbrnet.methods.memory import Kept
 from bbrnet.methods.reliability import AUDITED_FRAMES
 from bbrnet.methods.table import Method
-from bbrnet.metrics.dice import mean_per_structure, site_mean
+from bbrnet.metrics.dice import site_mean
 from bbrnet.networks.base import Network
 from bbrnet.progress import note, task
 from bbrnet.training import distributed
@@ -33,8 +33,6 @@ _VALIDATION_STEPS = 250
 _CURVE_FRAMES = 48
 _SETTLING_STEPS = 20
 _BLEND_TOLERANCE = 0.01
-_BLEND_SCALE = {"images": 1.0, "structures": 0.6}
-"""The previous weights never knew a new structure, and a brief update moves too little to need a blend."""
 
 
 class Checkpoint(Protocol):
@@ -74,7 +72,8 @@ class Loop:
         # The network is asked about the site only where the answer can change the run's length.
         fixed = self.schedule.update_steps or self.schedule.epochs or self.schedule.minutes
         self.demand = distributed.from_writer(demand(lesson, measure=not fixed))
-        self.blend = method.blend * _BLEND_SCALE.get(self.demand, 0)
+        # A new structure would be blended with weights that never knew it, and a brief update moves too little.
+        self.blending = bool(method.blend) and self.demand == "images"
         self.at = Position(self.schedule.length(len(lesson.samples), self.demand))
         self.best = self._weights() if self.schedule.epochs else {}
 
@@ -88,7 +87,7 @@ class Loop:
         elif self.demand == "little":
             note(f"The model already outlines this site well: {self.at.steps} steps. schedule.update_steps sets more.")
         audit = min(len(self.lesson.samples), AUDITED_FRAMES) / self.schedule.batch if self.method.resampler else 0
-        settling = _SETTLING_STEPS if self.blend else 0
+        settling = _SETTLING_STEPS if self.blending else 0
         pace = Pace(deadline, audit + settling) if deadline else None
         start = saved = time.monotonic()
         with task("Training", 1) as advance:
@@ -102,7 +101,7 @@ class Loop:
                     saved = time.monotonic()
         if self.at.best_step:
             self.network.load_state_dict(self.best)
-        if self.blend and self.lesson.previous:
+        if self.blending and self.lesson.previous:
             self._blend(self.lesson.previous)
         return self.at
 
@@ -110,22 +109,14 @@ class Loop:
     def _blend(self, previous: Network) -> None:
         """Move the weights part of the way back, and let normalisation settle on them."""
         frames = self.val or self.lesson.samples[:: math.ceil(len(self.lesson.samples) / _CURVE_FRAMES)]
-        new = self.network.structures[len(previous.structures) :]
-
-        def dice() -> np.ndarray:
-            """Of the site, and of each new structure, whose loss the others could hide."""
-            scores = score(self.network, frames)
-            return np.array([site_mean(scores), *(mean_per_structure(scores.values()).get(name, 0) for name in new)])
-
-        trained, before = self._weights(), dice()
+        trained, dice = self._weights(), site_mean(score(self.network, frames))
         for weight, old in zip(self.network.parameters(), previous.parameters(), strict=True):
-            if weight.shape == old.shape:  # A head that has grown stays as trained.
-                weight.lerp_(old, self.blend)
+            weight.lerp_(old, self.method.blend)
         self.step.begin()
         for step in range(self.at.steps, self.at.steps + min(self.at.steps, _SETTLING_STEPS)):
             with self.step.autocast():
                 self.network(self._batch(step).images)
-        if distributed.from_writer(bool((dice() < before - _BLEND_TOLERANCE).any())):
+        if distributed.from_writer(site_mean(score(self.network, frames)) < dice - _BLEND_TOLERANCE):
             self.network.load_state_dict(trained)
 
     def _train_to_next_point(self, pace: Pace | None) -> None:
