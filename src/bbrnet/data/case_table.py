@@ -65,13 +65,17 @@ def _line_error(path: Path, line: int, message: str) -> FileError:
     return FileError(path, f"line {line}: {message}")
 
 
+def _holds_other_splits(name: str, rows: Sequence[tuple[Row, Case | None]]) -> bool:
+    """A column that only repeats the folders' splits loses none."""
+    cells = [row[name] for row, case in rows if not (case and case.split and case.split == parse_split(row[name]))]
+    return bool(cells) and looks_like_splits(name, cells)
+
+
 def _check_columns(path: Path, columns: set[str], rows: Sequence[tuple[Row, Case | None]]) -> None:
     """A `split` or `patient` under another name would train on the test patients."""
     missing = [column for column in _COLUMNS if column not in columns]
     for name in sorted(columns - set(_COLUMNS)):
-        # A column that only repeats the folders' splits loses none.
-        cells = [row[name] for row, case in rows if not (case and case.split and case.split == parse_split(row[name]))]
-        if "split" in missing and cells and looks_like_splits(name, cells):
+        if "split" in missing and _holds_other_splits(name, rows):
             raise FileError(
                 path,
                 f"has a column {name} that seems to hold splits, but none named split. "
